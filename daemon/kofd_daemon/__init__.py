@@ -1,0 +1,1 @@
+"""The daemon: server, store, metrics and bridges."""

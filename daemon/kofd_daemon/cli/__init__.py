@@ -1,0 +1,41 @@
+"""The `kofd` command.
+
+Commands parse, call the library and print. `kofd --help` loads every command's module, so they
+import numpy and all else that is slow inside the function that needs it.
+"""
+
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+import click
+
+from kofd.errors import KofdError
+from kofd_client.errors import ClientError
+from kofd_client.version import __version__
+from kofd_daemon.cli import commands
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `kofd ... | head` expects
+        except (KofdError, ClientError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="kofd")
+def main() -> None:
+    """Choose which k of d sensors to read at each step, and learn from those alone."""

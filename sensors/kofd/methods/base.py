@@ -1,0 +1,77 @@
+"""What a method must do for `kofd.Learner`.
+
+The learner owns names, checks and the order of steps. A method sees only sensor indices, and
+numbers that are NaN (no reading) or within ±`MAX_VALUE`. Steps are observed in order from 0. Each
+gets at most one label, at most `label_window` steps after the newest step, so a ring of
+`label_window + 1` slots holds all that awaits one. Class labels arrive as 0.0 or 1.0.
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from kofd.arrays import Array, Floats, Indices, Mask
+from kofd.errors import KofdError
+from kofd.settings import Settings
+from kofd.steps import Estimate
+
+
+class Plan(NamedTuple):
+    """Queries for consecutive steps, a row for each."""
+
+    sensors: Indices  # distinct in a row, and padded at its end with -1
+    notes: Floats  # what the method must remember of each draw until its readings come
+
+
+class Method(ABC):
+    notes: ClassVar[int] = 0  # columns of `Plan.notes`
+
+    width: int  # the most sensors that a query can name
+    state: dict[str, Array]  # all that changes; the settings fix the shapes; restored in place
+
+    def __init__(self, settings: Settings) -> None:
+        """Raise `KofdError` for settings that this method cannot honour."""
+        self.settings = settings
+        # After `observe` in a field task, column j holds the mean and the standard deviation
+        # that were expected of sensor j just before the step, for each j that was read.
+        self.expected: Floats = np.zeros((2, len(settings.sensors)))
+
+    @abstractmethod
+    def choose(self, step: int, plan: Plan, fixed: int, available: Mask) -> None:
+        """Fill `plan` from row `fixed` on, with available sensors only. Row 0 is for `step`.
+
+        `state` must not change, so draws come from the seed and the step: see `kofd.draws`.
+        """
+
+    @abstractmethod
+    def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
+        """Close a step. `read` is row 0 of `plan`, then any sensors that came unasked.
+
+        `values` matches it, with NaN for padding and for a sensor that did not answer.
+        """
+
+    @abstractmethod
+    def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
+        """Estimate from these readings, asked for or not, and leave `state` as it is."""
+
+    @abstractmethod
+    def learn(self, step: int, label: float) -> None:
+        """Use the label of a closed step."""
+
+    @abstractmethod
+    def inherit(self, old: Self, origin: Indices) -> None:
+        """Take over what `old` learned, when the sensors, the budget or the limits have changed.
+
+        Sensor j was `old`'s sensor `origin[j]`, or is new where that is -1. The task, the method
+        and the label window are the same.
+        """
+
+    def study(self, rows: Floats, labels: Floats) -> None:
+        """Learn from whole rows in time order, with NaN for gaps, without counting them as steps."""
+        raise KofdError(f"{self.settings.method} cannot learn from a history; use adaptive")
+
+    @property
+    def weights(self) -> Floats | None:
+        """The linear model of the label on all sensors, in the units of the data."""
+        return None

@@ -1,0 +1,84 @@
+"""A learner's settings, declared once for `Learner`, the config file and the reference page."""
+
+from collections import Counter
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from kofd.errors import KofdError, UnknownSensor
+
+MAX_SENSORS = 100_000  # their names then still fit in one message
+MAX_NAME = 200  # characters; names go into metrics and error messages
+MAX_VALUE = 1e30  # above any physical reading, and far enough from overflow to take 4th powers
+MAX_AHEAD = 2**24  # readings in the queries that are fixed ahead: 64 MB of indices
+
+Task = Literal["regression", "classification", "field"]
+MethodName = Literal["adaptive", "algorithm1", "aerr", "aelr"]
+Loss = Literal["squared", "absolute", "hinge", "logistic"]
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
+Positive = Annotated[float, Meta(gt=0, le=MAX_VALUE)]
+Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    sensors: Annotated[
+        tuple[Name, ...],
+        Meta(min_length=1, max_length=MAX_SENSORS, description="The sensors' names."),
+    ]
+    budget: Annotated[
+        Positive, Meta(description="Readings per step or, with `costs`, their total cost.")
+    ]
+    task: Annotated[
+        Task, Meta(description="Predict a number, a class, or every sensor (`field`).")
+    ] = "regression"
+    method: Annotated[MethodName, Meta(description="How to choose and to learn.")] = "adaptive"
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1, description="Fixes every random draw.")] = 0
+    label_window: Annotated[
+        int, Meta(ge=0, le=1_000_000, description="How many steps late a label may come.")
+    ] = 1024
+
+    costs: Annotated[
+        dict[str, Positive], Meta(description="The cost of a reading by sensor; 1 if not named.")
+    ] = {}
+    max_gap: Annotated[
+        Count | dict[str, Count] | None,
+        Meta(description="Ask for each sensor, or each one named, at least once in so many steps."),
+    ] = None
+    always: Annotated[tuple[str, ...], Meta(description="Sensors to read at every step.")] = ()
+    never: Annotated[tuple[str, ...], Meta(description="Sensors never to ask for.")] = ()
+
+    loss: Annotated[
+        Loss | None,
+        Meta(description="The paper's methods: squared if unset, or logistic for classes."),
+    ] = None
+    radius: Annotated[
+        Positive | None, Meta(description="The paper's methods: B, the bound on the weights.")
+    ] = None
+    step_size: Annotated[
+        Positive | None, Meta(description="The paper's methods: a constant step size η.")
+    ] = None
+    scale: Annotated[
+        bool, Meta(description="The paper's methods: standardise readings and labels online.")
+    ] = True
+
+    def __post_init__(self) -> None:
+        names = set(self.sensors)
+        if len(names) < len(self.sensors):
+            raise KofdError(f"sensor {Counter(self.sensors).most_common(1)[0][0]!r} is named twice")
+        for setting in ("costs", "max_gap", "always", "never"):
+            named = getattr(self, setting)
+            for name in named if isinstance(named, dict | tuple) else ():
+                if name not in names:
+                    raise UnknownSensor(f"{setting} names {name!r}, which is not a sensor")
+        if not self.costs and (self.budget % 1 or self.budget > len(names)):
+            raise KofdError(
+                f"the budget is {self.budget:g}, but must be a whole number from 1 to "
+                f"{len(names)}, the number of sensors"
+            )
+
+    def refuse(self, *settings: str) -> None:
+        """For a method: a setting that it would not honour is an error, never ignored."""
+        for setting in settings:
+            if getattr(self, setting) not in ((None, (), {}) if setting != "scale" else (True,)):
+                raise KofdError(f"method {self.method} does not take {setting}")
