@@ -1,0 +1,46 @@
+"""What a user can tell the reader. Each field is also a flag of every command that reads a file."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from kofd.errors import KofdError
+
+
+def _option(metavar: str | tuple[str, ...], text: str, default: Any = None) -> Any:
+    """`metavar` is a placeholder for the value, or the values to choose from."""
+    return field(default=default, metadata={"metavar": metavar, "help": text})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Whatever is left unset is worked out from the file."""
+
+    columns: tuple[str, ...] = _option("A,B", "Use only these columns as sensors.", ())
+    exclude: tuple[str, ...] = _option("A,B", "Leave these columns out.", ())
+    missing: tuple[str, ...] = _option(
+        "X,Y", "Values that mean 'no reading'; 'none' keeps every number.", ()
+    )
+    time: tuple[str, ...] = _option(
+        "A,B", "The columns that hold the time, by name or number; 'none' keeps file order.", ()
+    )
+    date_order: str | None = _option(("dmy", "mdy", "ymd"), "The order of day, month and year.")
+    time_format: str | None = _option("FORMAT", "A strftime pattern, such as '%Y %j %H%M'.")
+    period: str | None = _option("SPAN", "Average readings over steps this long: 30s, 10min, 1d.")
+    sensor_column: tuple[str, ...] = _option(
+        "A,B", "Long tables: the columns that name a row's sensor; 'none' for a wide table.", ()
+    )
+    header: int | None = _option("LINE", "The line that holds the names; 0 if there is none.")
+    names: tuple[str, ...] = _option("A,B", "Names for all columns, or all but the time's.", ())
+    separator: str | None = _option("CHAR", "What parts the cells: a character, 'tab' or 'space'.")
+    decimal: str | None = _option((".", ","), "The decimal mark.")
+    encoding: str | None = _option("NAME", "The text encoding, such as cp1251.")
+    sheet: str | None = _option("NAME", "The sheet of a workbook.")
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value, choices = getattr(self, option.name), option.metadata["metavar"]
+            if option.default == ():
+                several = [value] if isinstance(value, str | int | float) else value
+                object.__setattr__(self, option.name, tuple(map(str, several)))
+            elif isinstance(choices, tuple) and value not in (None, *choices):
+                raise KofdError(f"{option.name} is {value!r}, but must be one of {choices}")
