@@ -5,6 +5,7 @@ The generator is SplitMix64 (Steele, Lea and Flood, 2014), whose n-th output nee
 
 import numpy as np
 
+from kofd.arrays import Indices
 from kofd.compiled import kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -27,3 +28,24 @@ def key(seed: int, step: int) -> np.uint64:
 def uniform(step_key: np.uint64, n: int) -> float:
     """The n-th draw of a step, in [0, 1)."""
     return float(np.int64(_mix(step_key + np.uint64(n + 1) * _GOLDEN) >> np.uint64(11))) * 2.0**-53
+
+
+@kernel()
+def subsets(seed: int, step: int, pool: Indices, size: int, rows: Indices) -> None:
+    """Start each row with `size` members of the pool, drawn uniformly without replacement.
+
+    Row i belongs to `step + i`, and the rest of it is set to -1. This is a Fisher-Yates shuffle
+    that stops early and is then undone, so it costs O(size) and leaves the pool as it was.
+    """
+    size = min(size, len(pool))
+    places = np.empty(size, np.int64)
+    for i in range(len(rows)):
+        step_key = key(seed, step + i)
+        for r in range(size):
+            places[r] = place = r + int(uniform(step_key, r) * (len(pool) - r))
+            rows[i, r] = pool[place]
+            pool[place] = pool[r]
+        for r in range(size - 1, -1, -1):
+            pool[places[r]] = rows[i, r]
+        for r in range(size, rows.shape[1]):
+            rows[i, r] = -1

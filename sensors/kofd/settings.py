@@ -1,17 +1,19 @@
 """A learner's settings, declared once for `Learner`, the config file and the reference page."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
 from msgspec import Meta
 
 from kofd.errors import KofdError, UnknownSensor
 
-MAX_SENSORS = 100_000  # their names then still fit in one message
+MAX_SENSORS = 100_000
 MAX_NAME = 200  # characters; names go into metrics and error messages
 MAX_VALUE = 1e30  # above any physical reading, and far enough from overflow to take 4th powers
-MAX_AHEAD = 2**24  # readings in the queries that are fixed ahead: 64 MB of indices
+MAX_AHEAD = 2**24  # readings in queries fixed ahead, or in steps that await a label
+_BY_SENSOR = ("costs", "max_gap", "always", "never")
 
 Task = Literal["regression", "classification", "field"]
 MethodName = Literal["adaptive", "algorithm1", "aerr", "aelr"]
@@ -37,6 +39,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     label_window: Annotated[
         int, Meta(ge=0, le=1_000_000, description="How many steps late a label may come.")
     ] = 1024
+    reading_window: Annotated[
+        int, Meta(ge=0, le=10_000, description="How many steps late an awaited reading may come.")
+    ] = 256
 
     costs: Annotated[
         dict[str, Positive], Meta(description="The cost of a reading by sensor; 1 if not named.")
@@ -66,7 +71,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         names = set(self.sensors)
         if len(names) < len(self.sensors):
             raise KofdError(f"sensor {Counter(self.sensors).most_common(1)[0][0]!r} is named twice")
-        for setting in ("costs", "max_gap", "always", "never"):
+        for setting in _BY_SENSOR:
             named = getattr(self, setting)
             for name in named if isinstance(named, dict | tuple) else ():
                 if name not in names:
@@ -77,8 +82,46 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 f"{len(names)}, the number of sensors"
             )
 
+    @classmethod
+    def check(cls, values: Mapping[str, Any]) -> Self:
+        """Build from plain values, with every type and range checked."""
+        try:
+            return msgspec.convert(msgspec.to_builtins(values, enc_hook=_plain), cls)
+        except msgspec.ValidationError as error:
+            raise KofdError(explain(error)) from None
+
+    def for_sensors(self, sensors: list[str]) -> Self:
+        """These settings with other sensors, and nothing said of those that are gone."""
+        values = {**msgspec.structs.asdict(self), "sensors": sensors}
+        gone = set(self.sensors).difference(sensors)
+        for setting in _BY_SENSOR:
+            named = values[setting]
+            if isinstance(named, dict):
+                values[setting] = {name: x for name, x in named.items() if name not in gone}
+            elif isinstance(named, tuple):
+                values[setting] = [name for name in named if name not in gone]
+        return self.check(values)
+
     def refuse(self, *settings: str) -> None:
         """For a method: a setting that it would not honour is an error, never ignored."""
+        unset = Settings(sensors=("",), budget=1)
         for setting in settings:
-            if getattr(self, setting) not in ((None, (), {}) if setting != "scale" else (True,)):
+            if getattr(self, setting) != getattr(unset, setting):
                 raise KofdError(f"method {self.method} does not take {setting}")
+
+
+def explain(error: msgspec.ValidationError) -> str:
+    """msgspec's message, with the setting first and the choices of a misspelt word after it."""
+    message, _, path = str(error).partition(" - at `$")
+    path = path.strip(".`")
+    choices = {"task": Task, "method": MethodName, "loss": Loss}.get(path)
+    if choices:
+        message += f"; choose from {', '.join(get_args(choices))}"
+    return f"{path}: {message}" if path else message
+
+
+def _plain(value: Any) -> Any:
+    """numpy's and pandas' values as Python's."""
+    if not hasattr(value, "tolist"):
+        raise KofdError(f"a setting cannot be a {type(value).__name__}")
+    return value.tolist()

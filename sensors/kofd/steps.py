@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import overload
+from typing import Self, overload
 
 import msgspec
+import numpy as np
 
 from kofd.arrays import Floats, Indices
 
@@ -38,6 +39,34 @@ class Estimates(msgspec.Struct, frozen=True):
     field: Floats | None = None
     field_std: Floats | None = None
     rejected: tuple[tuple[int, str], ...] = ()  # the step and sensor of each bad reading
+    expected: Floats | None = None  # of a field: mean and std of each reading just before it came
+
+    @classmethod
+    def stack(cls, estimates: Sequence[Estimate], expected: Floats | None = None) -> Self:
+        def column(name: str) -> Floats | None:
+            parts = [getattr(estimate, name) for estimate in estimates]
+            return None if parts[0] is None else np.array(parts)
+
+        return cls(
+            estimates[0].step,
+            column("prediction"),
+            column("std"),
+            column("field"),
+            column("field_std"),
+            expected=expected,
+        )
+
+
+class LinearModel(msgspec.Struct, frozen=True):
+    """`offset + weights · (row - centre)`, in the units of the data."""
+
+    weights: Floats
+    centre: Floats
+    offset: float
+
+    def margins(self, rows: Floats) -> Floats:
+        """What the sensors add to the offset for each whole row. A gap counts as the centre."""
+        return np.where(np.isnan(rows), 0.0, rows - self.centre) @ self.weights
 
 
 class Schedule(Sequence[Query]):

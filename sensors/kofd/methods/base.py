@@ -7,25 +7,30 @@ gets at most one label, at most `label_window` steps after the newest step, so a
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, Self
+from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from kofd.arrays import Array, Floats, Indices, Mask
 from kofd.errors import KofdError
 from kofd.settings import Settings
-from kofd.steps import Estimate
+from kofd.steps import Estimate, Estimates, LinearModel
 
 
 class Plan(NamedTuple):
     """Queries for consecutive steps, a row for each."""
 
     sensors: Indices  # distinct in a row, and padded at its end with -1
-    notes: Floats  # what the method must remember of each draw until its readings come
+    notes: Floats  # what the method must remember of each draw; NaN once its row was changed
+
+    def rows(self, start: int, stop: int | None = None) -> "Plan":
+        return Plan(self.sensors[start:stop], self.notes[start:stop])
 
 
 class Method(ABC):
-    notes: ClassVar[int] = 0  # columns of `Plan.notes`
+    notes = 0  # columns of `Plan.notes`
+    oblivious = False  # its queries are the same however far ahead they are fixed
 
     width: int  # the most sensors that a query can name
     state: dict[str, Array]  # all that changes; the settings fix the shapes; restored in place
@@ -67,11 +72,32 @@ class Method(ABC):
         and the label window are the same.
         """
 
-    def study(self, rows: Floats, labels: Floats) -> None:
-        """Learn from whole rows in time order, with NaN for gaps, without counting them as steps."""
-        raise KofdError(f"{self.settings.method} cannot learn from a history; use adaptive")
+    def observe_block(
+        self, step: int, plan: Plan, values: Floats, labels: Floats, delay: int
+    ) -> Estimates:
+        """Close a step for each row. After row i, learn `labels[i]` for `delay` steps earlier."""
+        estimates = []
+        expected = np.empty((2, *values.shape)) if self.settings.task == "field" else None
+        for i, label in enumerate(labels.tolist()):
+            asked = plan.sensors[i]
+            estimates.append(self.observe(step + i, plan.rows(i, i + 1), asked, values[i]))
+            if expected is not None:
+                expected[:, i] = self.expected[:, asked]
+            if not np.isnan(label):
+                self.learn(step + i - delay, label)
+        return Estimates.stack(estimates, expected)
 
-    @property
-    def weights(self) -> Floats | None:
-        """The linear model of the label on all sensors, in the units of the data."""
+    def study(self, rows: Floats, labels: Floats) -> None:
+        """Learn from whole rows in time order, with NaN for gaps. They do not count as steps."""
+        raise KofdError(f"method {self.settings.method} does not take a history; adaptive does")
+
+    def model(self) -> LinearModel | None:
+        """The averaged iterate, if the method has one."""
         return None
+
+    def save(self) -> dict[str, bytes]:
+        return {name: array.tobytes() for name, array in self.state.items()}
+
+    def load(self, saved: Mapping[str, bytes]) -> None:
+        for name, array in self.state.items():
+            array[...] = np.frombuffer(saved[name], array.dtype).reshape(array.shape)

@@ -1,0 +1,314 @@
+"""The learner: ask, tell and label by sensor name, over any method.
+
+It checks everything before the method sees it, so a call that raises has changed nothing. The
+same settings and the same calls give the same numbers, across `save` and `load` too.
+"""
+
+import math
+import operator
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kofd import checks, methods, queries
+from kofd.arrays import Floats, Indices
+from kofd.errors import KofdError, OutOfOrder, TooLate, UnknownSensor
+from kofd.labels import Labels
+from kofd.methods.base import Method, Plan
+from kofd.methods.rewind import Rewind
+from kofd.settings import MAX_VALUE, Settings
+from kofd.steps import Estimate, Estimates, LinearModel, Query, Schedule
+
+FORMAT = 1  # of `save`
+_LASTING = ("task", "method", "label_window", "loss", "scale")  # they shape what is learned
+
+
+class _Saved(msgspec.Struct):
+    format: int
+    settings: Settings
+    step: int
+    plan: tuple[bytearray, bytearray]
+    labels: bytes
+    available: bytes
+    method: dict[str, bytes]
+
+
+class Learner:
+    """Chooses at most `budget` of the sensors at each step, and learns from those readings alone.
+
+    The options are the fields of `kofd.settings.Settings`.
+
+    >>> learner = Learner(["RPT", "VAL", "ROS"], 2, method="algorithm1", seed=0)
+    >>> for wind in [8.0, 15.0, 11.0, 4.0] * 100:
+    ...     query = learner.ask()
+    ...     estimate = learner.tell({sensor: wind for sensor in query.sensors})
+    ...     _ = learner.label(query.step, wind / 2)
+    >>> estimate.step, round(estimate.prediction, 1)
+    (399, 2.0)
+    """
+
+    def __init__(self, sensors: Iterable[str], budget: float, **options: Any) -> None:
+        settings = Settings.check({"sensors": _listed(sensors), "budget": budget, **options})
+        self.step = 0  # the open step, which is also the number of closed ones
+        self._labels = Labels(settings.label_window)
+        self._use(methods.build(settings))
+        self._fix(self._extended(queries.blank(self._method, 0), 1))
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        return self.settings.sensors
+
+    @property
+    def width(self) -> int:
+        """The most sensors that a query can name: the columns of a block."""
+        return self._method.width
+
+    @property
+    def fixed(self) -> int:
+        """How many queries are fixed, the open step's included."""
+        return len(self._plan.sensors)
+
+    @property
+    def oblivious(self) -> bool:
+        """Whether `schedule` gives the very queries that `ask` would, one step at a time."""
+        return self._method.oblivious
+
+    @property
+    def expected(self) -> Floats:
+        """Of a field: each sensor's mean and std (2 × d) just before the last `tell` read it."""
+        return self._method.expected
+
+    @property
+    def model(self) -> LinearModel | None:
+        return self._method.model()
+
+    @property
+    def weights(self) -> Floats | None:
+        """The averaged iterate of the paper's methods, in the units of the data."""
+        return model.weights if (model := self.model) else None
+
+    def ask(self) -> Query:
+        """The open step's query. Asking changes nothing."""
+        return self._query
+
+    def tell(
+        self, readings: Mapping[str, Any], label: Any = None, *, awaited: Collection[str] = ()
+    ) -> Estimate:
+        """Close the step. `awaited` names sensors whose readings may still come, by `amend`."""
+        step = self.step
+        if label is not None:
+            label = checks.label(label, self.settings.task)
+        read, values, rejected = self._sorted_out(readings)
+        if awaited:
+            late = self._indices(awaited)
+            if not isinstance(self._method, Rewind):
+                self._method = Rewind(self._method)
+            self._method.awaited = sorted(set(late) - set(read[~np.isnan(values)].tolist()))
+        estimate = self._method.observe(step, self._plan, read, values)
+        self._labels.open(step)
+        self._advance(1)
+        if label is not None:
+            self._labels.put(step, label)
+            self._method.learn(step, label)
+        return msgspec.structs.replace(estimate, rejected=rejected) if rejected else estimate
+
+    def label(self, step: int, label: Any) -> bool:
+        """Learn a closed step's label. A repeat of it changes nothing, and returns False."""
+        step, label = _whole(step, "the step"), checks.label(label, self.settings.task)
+        if not self._labels.is_new(step, label, self.step):
+            return False
+        self._labels.put(step, label)
+        self._method.learn(step, label)
+        return True
+
+    def peek(self, readings: Mapping[str, Any]) -> Estimate:
+        """Estimate from these readings, without closing the step or learning anything."""
+        read, values, rejected = self._sorted_out(readings)
+        came = ~np.isnan(values)
+        estimate = self._method.peek(self.step, read[came], values[came])
+        return msgspec.structs.replace(estimate, rejected=rejected)
+
+    def amend(self, step: int, readings: Mapping[str, Any]) -> dict[str, str]:
+        """Learn from awaited readings of a closed step, and return why any were left out."""
+        step, window = _whole(step, "the step"), self.settings.reading_window
+        if not 0 <= step < self.step:
+            raise OutOfOrder(f"step {step} is not closed; the open step is {self.step}")
+        if self.step - step > window:
+            raise TooLate(f"step {step} is more than reading_window = {window} steps ago")
+        rejected = {}
+        for name, value in readings.items():
+            reason = self.fault(name, value)
+            taken = isinstance(self._method, Rewind) and self._method.amend(
+                step, self.index.get(name, -1), math.nan if reason else float(value)
+            )
+            if reason or not taken:
+                rejected[name] = reason or "not awaited"
+        return rejected
+
+    def fault(self, sensor: Any, value: Any) -> str | None:
+        """Why this reading would be left out, if it would."""
+        return checks.fault(value) if sensor in self.index else "unknown sensor"
+
+    def schedule(self, n: int) -> Schedule:
+        """Fix the next n queries, the open step's first. A fixed query is never redrawn."""
+        if (n := _whole(n, "the number of queries")) < 0:
+            raise KofdError(f"cannot schedule {n} queries")
+        self._fix(self._extended(self._plan, n))
+        return Schedule(self.step, self._plan.sensors[:n].copy(), self.sensors)
+
+    def tell_block(
+        self, values: ArrayLike, labels: ArrayLike | None = None, *, delay: int = 0
+    ) -> Estimates:
+        """Close a scheduled step for each row of `values`, which follows the order of its query.
+
+        NaN stands for no reading and for no label. `labels[i]` is learned after row i, and belongs
+        to the step `delay` before that row's.
+        """
+        block = checks.numbers(values, "values", (-1, self.width))
+        step, n = self.step, len(block)
+        if not 0 < n <= self.fixed:
+            raise OutOfOrder(f"the block has {n} rows, but {self.fixed} queries are scheduled")
+        delay = _whole(delay, "the delay")
+        new = self._labels.new_ones(checks.labels(labels, n, self.settings.task), step, delay)
+        plan = self._plan.rows(0, n)
+        block, bad = checks.usable(block, plan.sensors)
+        rejected = tuple((step + i, self.sensors[j]) for i, j in bad)
+        estimates = self._method.observe_block(step, plan, block, new, delay)
+        self._labels.put_block(new, step, delay)
+        self._advance(n)
+        return msgspec.structs.replace(estimates, rejected=rejected)
+
+    def study(self, rows: ArrayLike, labels: ArrayLike | None = None) -> None:
+        """Learn from a history: whole rows, oldest first, with NaN for gaps. They are not steps."""
+        block = checks.numbers(rows, "rows", (-1, len(self.sensors)))
+        known = checks.labels(labels, len(block), self.settings.task)
+        self._method.study(np.where(np.abs(block) <= MAX_VALUE, block, np.nan), known)
+
+    def exclude(self, sensors: Iterable[str]) -> None:
+        """Leave these sensors, and no others, out of the queries that are not yet fixed."""
+        available = np.ones(len(self.sensors), bool)
+        available[self._indices(sensors)] = False
+        self._available = available
+
+    def set_sensors(self, names: Iterable[str]) -> None:
+        """Add, remove or reorder sensors, and keep what was learned about those that stay."""
+        self.configure(self.settings.for_sensors(_listed(names)))
+
+    def configure(self, settings: Settings) -> None:
+        """Change the sensors, the budget or the limits, and keep what was learned."""
+        for name in _LASTING:
+            if (old := getattr(self.settings, name)) != (new := getattr(settings, name)):
+                raise KofdError(
+                    f"{name} cannot change from {old} to {new} and keep what is learned"
+                )
+        method = methods.build(settings)
+        origin = np.array([self.index.get(name, -1) for name in settings.sensors], np.int32)
+        plan = queries.carried_over(self._plan, method, origin)
+        available = self._available[origin] | (origin < 0)
+        if isinstance(self._method, Rewind):
+            method = Rewind(method)
+        method.inherit(self._method, origin)
+        self._use(method)
+        self._available = available
+        self._fix(plan)
+
+    def save(self) -> bytes:
+        plan = bytearray(self._plan.sensors.tobytes()), bytearray(self._plan.notes.tobytes())
+        arrays = self._labels.ring.tobytes(), self._available.tobytes(), self._method.save()
+        return msgspec.msgpack.encode(_Saved(FORMAT, self.settings, self.step, plan, *arrays))
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        """The learner that gave these bytes from `save`."""
+        self = cls.__new__(cls)
+        try:
+            saved = msgspec.msgpack.decode(data, type=_Saved)
+            if saved.format != FORMAT:
+                raise ValueError(f"its format is {saved.format}, and this kofd reads {FORMAT}")
+            method = methods.build(saved.settings)
+            self.step, self._labels = saved.step, Labels(saved.settings.label_window)
+            sensors = np.frombuffer(saved.plan[0], np.int32).reshape(-1, method.width)
+            notes = np.frombuffer(saved.plan[1]).reshape(len(sensors), method.notes)
+            self._use(Rewind(method) if Rewind.KEY in saved.method else method)
+            self._method.load(saved.method)
+            self._labels.ring[:] = np.frombuffer(saved.labels)
+            self._available[:] = np.frombuffer(saved.available, bool)
+            self._fix(Plan(sensors, notes))
+        except (msgspec.DecodeError, ValueError, LookupError) as error:
+            raise KofdError(f"cannot load this learner: {error}") from error
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.load, (self.save(),)  # for copy and pickle
+
+    def _use(self, method: Method) -> None:
+        self._method, self.settings = method, method.settings
+        self.index = {name: j for j, name in enumerate(self.sensors)}
+        self._available = np.ones(len(self.sensors), bool)
+        self._padding = [math.nan] * method.width
+
+    def _extended(self, plan: Plan, steps: int) -> Plan:
+        return queries.extended(plan, steps, self._method, self.step, self._available)
+
+    def _fix(self, plan: Plan) -> None:
+        self._plan, self._asked, names = plan, plan.sensors[0], self.settings.sensors
+        self._query = Query(self.step, tuple([names[j] for j in self._asked.tolist() if j >= 0]))
+
+    def _advance(self, steps: int) -> None:
+        self.step += steps
+        plan = self._plan
+        if len(plan.sensors) > steps:
+            plan = plan.rows(steps)
+        else:
+            if steps > 1:
+                plan = queries.blank(self._method, 1)
+            self._method.choose(self.step, plan, 0, self._available)
+        self._fix(plan)
+
+    def _sorted_out(self, readings: Mapping[str, Any]) -> tuple[Indices, Floats, dict[str, str]]:
+        """The sensors and values as `Method.observe` takes them, and what was left out."""
+        asked = self._query.sensors
+        if type(readings) is dict and len(readings) == len(asked):  # the usual case, kept short
+            values = self._padding.copy()
+            for r, name in enumerate(asked):
+                value = values[r] = readings.get(name)  # type: ignore[call-overload]
+                if type(value) is not float or not -MAX_VALUE <= value <= MAX_VALUE:
+                    break
+            else:
+                return self._asked, np.array(values), {}
+        if not hasattr(readings, "items"):
+            raise KofdError(
+                f"readings must map names to numbers, not be a {type(readings).__name__}"
+            )
+        good, rejected = {}, {}
+        for name, value in readings.items():
+            if reason := self.fault(name, value):
+                rejected[name] = reason
+            else:
+                good[self.index[name]] = float(value)
+        read = self._asked.tolist()
+        read += sorted(good.keys() - read)
+        return np.array(read, np.int32), np.array([good.get(j, math.nan) for j in read]), rejected
+
+    def _indices(self, sensors: Iterable[str]) -> list[int]:
+        try:
+            return [self.index[name] for name in sensors]
+        except KeyError as error:
+            raise UnknownSensor(f"there is no sensor {error}") from None
+
+
+def _listed(sensors: Iterable[str]) -> list[str]:
+    if isinstance(sensors, str) or not isinstance(sensors, Iterable):
+        raise KofdError(f"sensors must be a list of names, not {sensors!r}")
+    return [str(name) if isinstance(name, str) else name for name in sensors]
+
+
+def _whole(value: Any, what: str) -> int:
+    if type(value) is int:
+        return value
+    if not isinstance(value, np.integer):
+        raise KofdError(f"{what} must be a whole number, not {value!r}")
+    return operator.index(value)
