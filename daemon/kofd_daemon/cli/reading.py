@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import Field, fields
@@ -45,12 +46,11 @@ def _split(_context: click.Context, _flag: click.Parameter, lists: tuple[str, ..
 @contextmanager
 def reading_progress() -> Iterator[Callable[[float], None]]:
     """A `progress` for `read`. It draws on a terminal only, and not for a file of one block."""
-    stderr = click.get_text_stream("stderr")
     drawn = False
 
     def show(share: float) -> None:
         nonlocal drawn
-        if share < 1 and stderr.isatty():
+        if share < 1 and sys.stderr.isatty():
             drawn = True
             click.echo(f"\rReading {share:4.0%}", nl=False, err=True)
 

@@ -1,7 +1,13 @@
 """How a file was understood, and what was left out of it and why."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
+
+from kofd.errors import KofdError
+
+MOST_LINES = 5  # named in one remark
 
 
 @dataclass(frozen=True)
@@ -9,6 +15,7 @@ class LeftOut:
     kind: Literal["column", "rows", "cells"]
     what: str  # a column's name, or a phrase such as "line 301" or "145 cells of -200"
     why: str
+    count: int = 1
 
 
 @dataclass
@@ -17,5 +24,53 @@ class Account:
     understood: dict[str, str] = field(default_factory=dict)  # "separator": "semicolon", ...
     left_out: list[LeftOut] = field(default_factory=list)
 
-    def leave(self, kind: Literal["column", "rows", "cells"], what: str, why: str) -> None:
-        self.left_out.append(LeftOut(kind, what, why))
+    def leave_column(self, name: str, why: str) -> None:
+        self.left_out.append(LeftOut("column", name, why))
+
+    def leave_rows(self, count: int, why: str) -> None:
+        if count:
+            self.left_out.append(LeftOut("rows", counted(count, "row"), why, count))
+
+    def leave_lines(self, lines: "Lines", why: str) -> None:
+        if lines.count:
+            self.left_out.append(LeftOut("rows", str(lines), why, lines.count))
+
+    def leave_cells(self, count: int, which: str, why: str) -> None:
+        if count:
+            self.left_out.append(LeftOut("cells", f"{counted(count, 'cell')} {which}", why, count))
+
+    @contextmanager
+    def naming_source(self) -> Iterator[None]:
+        """Put the file's name before the message of any error."""
+        try:
+            yield
+        except KofdError as error:
+            if not str(error).startswith(self.source):
+                error.args = (f"{self.source}: {error}",)
+            raise
+
+
+class Lines:
+    """How many lines share a fault, and the first few of them."""
+
+    def __init__(self, *numbers: int) -> None:
+        self.count = 0
+        self.first: list[int] = []
+        self.add(*numbers)
+
+    def add(self, *numbers: int) -> None:
+        self.count += len(numbers)
+        self.first += numbers[: MOST_LINES - len(self.first)]
+
+    def __str__(self) -> str:
+        more = f" and {self.count - MOST_LINES:,} more" if self.count > MOST_LINES else ""
+        return f"line{'s' * (self.count > 1)} {', '.join(map(str, self.first))}{more}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def too_many(faulty: int, rows: int) -> bool:
+    """A few bad rows are accidents. More mean that the file has been misunderstood."""
+    return faulty > 3 + rows // 20 or 2 * faulty > rows

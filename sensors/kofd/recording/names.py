@@ -2,22 +2,40 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from kofd.errors import UnknownSensor
 
 
-def find(name: str, names: Sequence[str], source: str) -> int:
+def find(name: str, names: Sequence[str], source: str, thing: str = "column") -> int:
     """The index of `name`, in any letter case if only one name fits."""
     if name in names:
         return names.index(name)
-    folded = [known.casefold() for known in names]
-    wanted = name.strip().casefold()
-    if folded.count(wanted) == 1:
-        return folded.index(wanted)
-    close = get_close_matches(wanted, folded, n=5)
-    near = [known for known in names if known.casefold() in close]
+    known, wanted = [folded(each) for each in names], folded(name)
+    if known.count(wanted) == 1:
+        return known.index(wanted)
+    close = get_close_matches(wanted, known, n=5)
+    near = [each for each in names if folded(each) in close]
     hint = f"did you mean {listed(near)}?" if near else f"it has {listed(names)}"
-    raise UnknownSensor(f"{source} has no column {name!r}; {hint}")
+    raise UnknownSensor(f"{source} has no {thing} {name!r}; {hint}")
+
+
+def pick(wanted: Sequence[str], names: Sequence[str], source: str | None = None) -> list[str]:
+    """The columns that a flag lists, by name or by number from 1.
+
+    Given the `source`, one that is not there is an error. Otherwise it is passed over.
+    """
+    known, picked = set(names), []
+    for name in wanted:
+        if name not in known and name.isdecimal() and 1 <= int(name) <= len(names):
+            picked.append(names[int(name) - 1])
+        elif source or name in known or folded(name) in map(folded, names):
+            picked.append(name if name in known else names[find(name, names, source or "it")])
+    return picked
+
+
+def folded(name: str) -> str:
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

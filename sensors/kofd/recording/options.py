@@ -25,7 +25,7 @@ class Options:
     )
     date_order: str | None = _option(("dmy", "mdy", "ymd"), "The order of day, month and year.")
     time_format: str | None = _option("FORMAT", "A strftime pattern, such as '%Y %j %H%M'.")
-    period: str | None = _option("SPAN", "Average readings over steps this long: 30s, 10min, 1d.")
+    period: str | None = _option("SPAN", "Keep the last reading in each step this long: 30s, 1h.")
     sensor_column: tuple[str, ...] = _option(
         "A,B", "Long tables: the columns that name a row's sensor; 'none' for a wide table.", ()
     )
@@ -44,3 +44,11 @@ class Options:
                 object.__setattr__(self, option.name, tuple(map(str, several)))
             elif isinstance(choices, tuple) and value not in (None, *choices):
                 raise KofdError(f"{option.name} is {value!r}, but must be one of {choices}")
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        return () if is_none(self.sensor_column) else self.sensor_column
+
+
+def is_none(listed: tuple[str, ...]) -> bool:
+    return any(word.casefold() == "none" for word in listed)

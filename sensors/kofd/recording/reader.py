@@ -1,28 +1,125 @@
-"""Reading a recording."""
+"""Reading a recording.
 
-from collections.abc import Callable
+The source is read once, to its end, before any row is handed on. So every fault is found before
+the work starts, and nothing is concluded from the opening rows that later ones could overturn.
+"""
+
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from kofd.recording.account import Account
+from kofd.errors import KofdError
+from kofd.recording import limits, order
+from kofd.recording.account import Account, counted
+from kofd.recording.gathering import Gathered, gather
+from kofd.recording.grid import renamed, unique_names
+from kofd.recording.layout import lay_out
+from kofd.recording.long import Series, find_series
+from kofd.recording.markers import without_markers
+from kofd.recording.names import listed, pick
+from kofd.recording.numbers import report_words
 from kofd.recording.options import Options
-from kofd.recording.recording import Chunk, Recording
-from kofd.recording.sources import Source, frame_of
+from kofd.recording.period import microseconds
+from kofd.recording.recording import Recording
+from kofd.recording.selection import NO_READINGS, chosen, unit_of, value_columns
+from kofd.recording.sources import Progress, Source, opened
+from kofd.recording.spool import Readings, Spool
+from kofd.settings import MAX_SENSORS
 
 
 def read(
-    source: Source,
-    options: Options | None = None,
-    *,
-    progress: Callable[[float], object] | None = None,
+    source: Source, options: Options | None = None, *, progress: Progress | None = None
 ) -> Recording:
-    """Read and check all of `source`, telling `progress` the share that is done."""
-    frame = frame_of(source)
-    sensors = tuple(name for name, kind in frame.schema.items() if kind.is_numeric())
-    stamps = [name for name, kind in frame.schema.items() if kind.is_temporal()]
-    values = frame.select(sensors).cast(pl.Float64).to_numpy(order="c", writable=True)
-    times = frame[stamps[0]].to_numpy().astype("datetime64[us]") if stamps else None
-    account = Account(source if isinstance(source, str) else "the table")
-    missing = int(np.isnan(values).sum())
-    return Recording(sensors, {}, len(values), missing, account, Chunk(values, times))
+    """Read a path, "-" for standard input, a pandas or polars frame, or a numpy array.
+
+    `progress` is told from time to time what share of a file has been read.
+
+    >>> read(np.array([[1.0, 2.0], [3.0, np.nan]]), Options(names=("north", "south"))).missing
+    1
+    """
+    options = options or Options()
+    period = None if options.period is None else microseconds(options.period)
+    with opened(source, options, progress) as (grid, account):
+        grid = renamed(grid, options.names, pick(options.time, grid.names))
+        layout = lay_out(grid, options, account)
+        if period and not layout.time:
+            raise KofdError("--period needs times, and none were found; name them with --time")
+        gathered = gather(grid, layout, options, account)
+        gathered = replace(gathered, readings=without_markers(gathered.readings, options, account))
+
+        kept = value_columns(gathered, grid, layout.asked, account)
+        columns = [gathered.columns[index] for index in kept]
+        report_words(columns, account)
+        names = [column.name for column in columns]
+        units = [unit_of(column, grid) for column in columns]
+        series = find_series(gathered.tags, gathered.times, names, options)
+        _report_tags(gathered, series, account)
+
+        readings, times = _onto_steps(gathered, kept, series, period, account)
+        if series:
+            readings = without_markers(readings, options, account)
+            units = series.units or units * len(series.names)
+            names = unique_names(series.sensors(names))[0]
+        kept = chosen(names, grid, options, account)
+        for index in [i for i in kept if series and not readings.counts[i]]:
+            account.leave_column(names[index], NO_READINGS)
+        kept = [index for index in kept if readings.counts[index] or not series]
+        if not kept:
+            raise KofdError("no sensor is left after --columns and --exclude")
+        limits.check(len(kept), MAX_SENSORS, "sensors")
+        return Recording(
+            tuple(names[index] for index in kept),
+            {names[index]: units[index] for index in kept if units[index]},
+            account,
+            readings.select(kept),
+            times if gathered.clock and gathered.clock.is_dated else None,
+        )
+
+
+def _report_tags(gathered: Gathered, series: Series | None, account: Account) -> None:
+    keys = series.keys if series else []
+    account.understood["layout"] = f"long, by {listed(keys)}" if series else "wide"
+    account.left_out[:] = [
+        item for item in account.left_out if item.kind != "column" or item.what not in keys
+    ]
+    judged = {column.name for column in gathered.columns}.union(keys)
+    for tag in gathered.tags:
+        if tag.name not in judged:
+            account.leave_column(tag.name, "it holds names or identifiers")
+
+
+def _onto_steps(
+    gathered: Gathered,
+    columns: list[int],
+    series: Series | None,
+    period: int | None,
+    account: Account,
+) -> tuple[Readings, Spool | None]:
+    readings, clock, spooled = gathered.readings.select(columns), gathered.clock, gathered.times
+    is_dated = clock is not None and clock.is_dated
+    if not (series or period) and (not is_dated or spooled is None or order.is_increasing(spooled)):
+        return readings, spooled
+    limits.check(readings.rows, limits.MAX_REARRANGED, "rows to sort, reshape or put onto steps")
+    of_row = series.of_row if series else np.zeros(readings.rows, np.int8)
+    if clock is None or spooled is None:
+        times = order.ranks(of_row)
+    else:
+        times = spooled.take()[:, 0]
+        times = order.running_on(times, of_row) if clock.columns.form == "clock" else times
+    is_local = clock is not None and is_dated and not clock.is_utc
+    placing = order.place(times, of_row, readings, period, is_local, account)
+    width = (int(of_row.max()) + 1) * readings.width
+    limits.check(width, MAX_SENSORS, "sensors")
+    if series and not period:
+        order.check_in_step(placing, of_row)
+    limits.check(len(placing.times) * width, limits.MAX_CELLS, "cells")
+    steps = order.arranged(readings, placing, of_row)
+    if period:
+        empty = int(np.ptp(placing.times)) // period + 1 - len(placing.times)
+        skipped = f"; {counted(empty, 'period')} with no row skipped" if empty > 0 else ""
+        account.understood["period"] = f"{period / 1e6:g} s{skipped}"
+        earlier = int(readings.counts.sum() - steps.counts.sum())
+        account.leave_cells(earlier, "of readings", "a later reading fell in the same period")
+    stamps = Spool(1, np.int64)
+    stamps.append(placing.times)
+    return steps, stamps

@@ -1,33 +1,92 @@
 """A recording: one row for each step, oldest first, and one column for each sensor."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from kofd.arrays import Array, Floats
+from kofd.errors import UnknownSensor
 from kofd.recording.account import Account
-from kofd.recording.names import find
+from kofd.recording.names import find, folded
+from kofd.recording.spool import Readings, Spool, spans
 
 
 @dataclass(frozen=True)
 class Chunk:
     values: Floats  # rows x sensors, C-ordered, NaN where a reading is missing
-    times: Array | None  # datetime64[us]
+    times: Array | None  # datetime64[us]; local times go back an hour at an autumn clock change
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One sensor's readings."""
+
+    name: str
+    unit: str | None
+    missing: int
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True)
 class Recording:
     sensors: tuple[str, ...]
     units: dict[str, str]  # by sensor, where the file gives them
-    rows: int  # the total for a progress bar over `chunks()`
-    missing: int  # cells
-    account: Account
-    _whole: Chunk
+    account: Account = field(repr=False)
+    _readings: Readings = field(repr=False)
+    _times: Spool | None = field(repr=False)
+
+    @property
+    def rows(self) -> int:
+        """Also the total for a progress bar over `chunks()`."""
+        return self._readings.rows
+
+    @property
+    def missing(self) -> int:
+        """A count of cells."""
+        return self.rows * len(self.sensors) - int(self._readings.counts.sum())
+
+    @property
+    def span(self) -> Array | None:
+        """The first time and the last."""
+        return self._times_of(np.array([0, -1]))
+
+    def summaries(self) -> list[Summary]:
+        tally = self._readings
+        return [
+            Summary(
+                name, self.units.get(name), self.rows - n, *((low, high) if n else (None, None))
+            )
+            for name, n, low, high in zip(
+                self.sensors,
+                tally.counts.tolist(),
+                tally.low.tolist(),
+                tally.high.tolist(),
+                strict=True,
+            )
+        ]
 
     def column(self, name: str) -> int:
-        return find(name, self.sensors, self.account.source)
+        """The index of the sensor that a user named, in any letter case if only one fits."""
+        try:
+            return find(name, self.sensors, self.account.source)
+        except UnknownSensor:
+            for item in self.account.left_out:
+                if item.kind == "column" and folded(item.what) == folded(name):
+                    source = self.account.source
+                    raise UnknownSensor(f"{source}: {name!r} was left out: {item.why}") from None
+            raise
 
     def chunks(self) -> Iterator[Chunk]:
-        yield self._whole
+        """All rows, some 8 MB at a time. Each chunk is the caller's own copy."""
+        return map(self._chunk, spans(self.rows, len(self.sensors)))
 
     def load(self) -> Chunk:
-        return self._whole
+        return self._chunk(slice(None))
+
+    def _chunk(self, rows: slice) -> Chunk:
+        return Chunk(self._readings.take(rows), self._times_of(rows))
+
+    def _times_of(self, rows: slice | Array) -> Array | None:
+        return None if self._times is None else self._times.take(rows)[:, 0].view("M8[us]")

@@ -1,39 +1,88 @@
 """Plain tables that are not time series: site lists, graph edges, design matrices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from kofd.arrays import Floats
+from kofd.errors import KofdError
+from kofd.recording import limits
 from kofd.recording.account import Account
-from kofd.recording.names import find
+from kofd.recording.cells import number
+from kofd.recording.delimited import CUT, MISFIT
+from kofd.recording.grid import LINE, Grid, renamed
+from kofd.recording.names import find, pick
+from kofd.recording.numbers import NumberColumn, number_columns
 from kofd.recording.options import Options
-from kofd.recording.sources import Source, frame_of
+from kofd.recording.sources import Source, opened
+from kofd.spreadsheet import unescape
 
 
 @dataclass(frozen=True)
 class Table:
     names: tuple[str, ...]  # c1, c2, ... where there is no header
-    numeric: tuple[str, ...]  # the columns that hold numbers
+    numeric: tuple[str, ...]  # the columns that hold numbers, for the most part
     has_header: bool
     rows: int
-    account: Account
-    _cells: pl.DataFrame
+    account: Account = field(repr=False)
+    _cells: pl.DataFrame = field(repr=False)
+    _numbers: dict[str, Floats | str] = field(repr=False)  # or what is wrong with them
 
     def column(self, name: str) -> int:
         return find(name, self.names, self.account.source)
 
     def text(self, name: str) -> list[str]:
         """A column as it was written, with "" for an empty cell."""
-        return self._cells.to_series(self.column(name)).cast(pl.String).fill_null("").to_list()
+        cells = self._cells[self.names[self.column(name)]].cast(pl.String).fill_null("")
+        return [unescape(cell.strip()) for cell in cells]
 
     def numbers(self, name: str) -> Floats:
         """A column with NaN for a missing value. Other text in it is an error."""
-        return self._cells.to_series(self.column(name)).cast(pl.Float64).to_numpy(writable=True)
+        numbers = self._numbers[self.names[self.column(name)]]
+        if isinstance(numbers, str):
+            raise KofdError(f"{self.account.source}: {numbers}")
+        return numbers.copy()
 
 
 def read_table(source: Source, options: Options | None = None) -> Table:
-    cells = frame_of(source)
-    numeric = tuple(name for name, kind in cells.schema.items() if kind.is_numeric())
-    account = Account(source if isinstance(source, str) else "the table")
-    return Table(tuple(cells.columns), numeric, True, cells.height, account, cells)
+    """Rows stay in file order, and no number is taken for a marker unless `missing` names it."""
+    options = options or Options()
+    with opened(source, options) as (grid, account):
+        grid = renamed(grid, options.names)
+        cells = _all_cells(grid, account)
+        excluded = pick(options.exclude, grid.names, account.source)
+        names = [
+            name
+            for name in pick(options.columns, grid.names, account.source) or grid.names
+            if name not in excluded and (name not in grid.unnamed or cells[name].count())
+        ]
+        markers = [value for word in options.missing if (value := number(word, ".")) is not None]
+        numbers: dict[str, Floats | str] = {}
+        numeric = []
+        for name, column in number_columns(grid, names, options, account).items():
+            values = column.read(cells[name])
+            count = int(np.count_nonzero(~np.isnan(values)))
+            strange = {word: n for word, n in column.words.items() if not column.is_missing(word)}
+            numeric += [name] * (count > sum(strange.values()))
+            values = np.where(np.isin(values, markers), np.nan, values)
+            numbers[name] = _fault(column, next(iter(strange)), cells) if strange else values
+    return Table(tuple(names), tuple(numeric), grid.has_header, len(cells), account, cells, numbers)
+
+
+def _all_cells(grid: Grid, account: Account) -> pl.DataFrame:
+    """A row that a recording could do without would be a site lost here, so it is an error."""
+    batches, size = [], 0
+    for batch in grid.batches(()):
+        size += int(batch.estimated_size())
+        limits.check(size, limits.MAX_HELD, "bytes in a table")
+        batches.append(batch)
+    for item in account.left_out:
+        if item.why in (CUT, MISFIT):
+            raise KofdError(f"{item.what}: {item.why}; mend or remove it")
+    return pl.concat(batches, how="vertical_relaxed")
+
+
+def _fault(column: NumberColumn, word: str, cells: pl.DataFrame) -> str:
+    line = cells.filter(cells[column.name].cast(pl.String).str.strip_chars() == word)[LINE][0]
+    return f"{word[:40]!r} in column {column.name!r}, on line {line}, is not a number"

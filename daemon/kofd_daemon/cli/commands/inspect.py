@@ -1,0 +1,88 @@
+"""`kofd inspect`: how a file was understood."""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kofd.recording import Options
+from kofd_daemon.cli.reading import reading_options, reading_progress
+
+if TYPE_CHECKING:
+    from kofd.recording import Recording
+
+
+@click.command("inspect", short_help="Show how a file is read.")
+@click.argument("file")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@reading_options
+def command(file: str, as_json: bool, options: Options) -> None:
+    """Show how FILE ('-' for standard input) is read, and what is left out and why.
+
+    Every other command reads it in the same way, given the same flags.
+    """
+    from kofd.recording import read
+
+    with reading_progress() as progress:
+        recording = read(file, options, progress=progress)
+    if as_json:
+        click.echo(json.dumps(_facts(recording)))
+    else:
+        click.echo("\n".join(_printable(line) for line in _lines(recording)))
+
+
+def _facts(recording: "Recording") -> dict[str, Any]:
+    span = recording.span
+    start, end = (None, None) if span is None else (time.isoformat() for time in span.tolist())
+    return {
+        "rows": recording.rows,
+        "sensors": recording.sensors,
+        "missing": recording.missing,
+        "start": start,
+        "end": end,
+        "columns": [asdict(summary) for summary in recording.summaries()],
+        "understood": recording.account.understood,
+        "left_out": [asdict(item) for item in recording.account.left_out],
+    }
+
+
+def _lines(recording: "Recording") -> list[str]:
+    from kofd.recording.account import counted
+
+    account, span, sensors = recording.account, recording.span, len(recording.sensors)
+    share = recording.missing / (recording.rows * sensors)
+    lines = [
+        f"{account.source}: {counted(recording.rows, 'row')} of {counted(sensors, 'sensor')}, "
+        f"{counted(recording.missing, 'cell')} missing ({share:.1%})",
+        "In file order, with no dates" if span is None else "From {} to {}".format(*span.tolist()),
+        "",
+        *_aligned([[f"{key}:", value] for key, value in account.understood.items()], text=2),
+        "",
+    ]
+    table = [["Sensor", "Unit", "Missing", "Lowest", "Highest"]]
+    for each in recording.summaries():
+        ends = ["" if end is None else f"{end:.7g}" for end in (each.low, each.high)]
+        table.append([each.name, each.unit or "", f"{each.missing:,}", *ends])
+    lines += _aligned(table, text=2)
+    if account.left_out:
+        left_out = [[item.what, item.why] for item in account.left_out]
+        lines += ["", *_aligned([["Left out", "Why"], *left_out], text=2)]
+    return lines
+
+
+def _aligned(rows: list[list[str]], text: int) -> list[str]:
+    """The first `text` columns go to the left, and the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if index < text else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _printable(line: str) -> str:
+    """A name from a file must not steer the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)

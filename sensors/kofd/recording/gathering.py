@@ -1,0 +1,101 @@
+"""The one pass over a source: its times, numbers and tags, in file order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from kofd.arrays import Array
+from kofd.errors import KofdError
+from kofd.recording.account import Account, Lines, too_many
+from kofd.recording.clock import Clock
+from kofd.recording.grid import LINE, Grid
+from kofd.recording.layout import Layout
+from kofd.recording.numbers import NumberColumn, number_columns
+from kofd.recording.options import Options
+from kofd.recording.spool import Readings, Spool
+from kofd.settings import MAX_SENSORS
+from kofd.spreadsheet import unescape
+
+
+class Tag:
+    """A column of text that may name sensors, kept as a code for each row."""
+
+    def __init__(self, name: str, is_key: bool) -> None:
+        self.name = name
+        self.is_key = is_key  # by the user's word
+        self.codes = Spool(1, np.int32)
+        self.texts: dict[str, int] = {}  # the codes, in order of first sight
+        self.overflowed = False
+
+    def add(self, column: pl.Series) -> None:
+        if self.overflowed:
+            return
+        text = column.cast(pl.String).fill_null("")
+        distinct = text.unique(maintain_order=True)
+        codes = [self.texts.setdefault(unescape(t.strip()), len(self.texts)) for t in distinct]
+        self.codes.append(text.replace_strict(distinct, codes, return_dtype=pl.Int32).to_numpy())
+        self.overflowed = len(self.texts) > MAX_SENSORS
+
+
+@dataclass(frozen=True)
+class Gathered:
+    columns: list[NumberColumn]
+    readings: Readings
+    tags: list[Tag]
+    clock: Clock | None
+    times: Spool | None
+
+
+def gather(grid: Grid, layout: Layout, options: Options, account: Account) -> Gathered:
+    columns = list(number_columns(grid, layout.values, options, account).values())
+    clock = Clock(layout.time, grid, options) if layout.time else None
+    readings, times = Readings(len(columns)), Spool(1, np.int64)
+    tags = [Tag(name, name in layout.keys) for name in layout.tags]
+    untimed = Untimed()
+    plain = {column.name for column in columns if column.is_plain} - set(layout.tags)
+    for batch in grid.batches(plain):
+        if clock:
+            stamps = clock.read(batch)
+            if stamps.has_nulls():
+                untimed.add(batch.filter(stamps.is_null()), clock, readings.rows + batch.height)
+                batch, stamps = batch.filter(stamps.is_not_null()), stamps.drop_nulls()
+            times.append(stamps.to_numpy())
+        if batch.height:
+            readings.append(_numbers(batch, columns))
+            for tag in tags:
+                tag.add(batch[tag.name])
+    account.leave_lines(untimed.lines, "no time that can be read")
+    if not readings.rows:
+        raise KofdError("it has no rows of data")
+    return Gathered(columns, readings, tags, clock, clock.finish(times, account) if clock else None)
+
+
+def _numbers(batch: pl.DataFrame, columns: list[NumberColumn]) -> Array:
+    by_name = batch.to_dict()
+    numbers = np.empty((batch.height, len(columns)), order="F")
+    for index, column in enumerate(columns):
+        numbers[:, index] = column.read(by_name[column.name])
+    return numbers
+
+
+class Untimed:
+    """The rows whose time cannot be read."""
+
+    def __init__(self) -> None:
+        self.lines = Lines()
+        self._with_readings = 0
+
+    def add(self, rows: pl.DataFrame, clock: Clock, rows_so_far: int) -> None:
+        """Remarks between the rows may be many. Readings that would be lost may not."""
+        self.lines.add(*rows[LINE])
+        cells = pl.exclude(LINE, *clock.columns.names).cast(pl.String)
+        lost = rows.filter(pl.any_horizontal(False, cells.str.contains(r"^\s*[-+]?[\d.,]+\s*$")))
+        self._with_readings += lost.height
+        if lost.height and too_many(self._with_readings, rows_so_far):
+            time = " ".join(str(cell or "") for cell in lost.select(clock.columns.names).row(0))
+            raise KofdError(
+                f"{self._with_readings:,} rows have no time that can be read, such as "
+                f"{time[:60]!r} on line {lost[LINE][0]}; give --time-format, or --time none to "
+                "keep the rows in file order"
+            )

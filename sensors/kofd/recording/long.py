@@ -1,0 +1,114 @@
+"""Long tables, in which a column says whose readings each row holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kofd.arrays import Array
+from kofd.recording import limits, vocabulary
+from kofd.recording.gathering import Tag
+from kofd.recording.options import Options, is_none
+from kofd.recording.spool import Spool
+from kofd.recording.vocabulary import words
+from kofd.settings import MAX_SENSORS
+
+
+@dataclass(frozen=True)
+class Series:
+    """The rows of a long table, told apart by its key columns."""
+
+    keys: list[str]
+    names: list[str]
+    of_row: Array  # an index into `names`
+    units: list[str]
+
+    def sensors(self, values: list[str]) -> list[str]:
+        if len(values) == 1:
+            return self.names
+        return [f"{name}.{value}" for name in self.names for value in values]
+
+
+def find_series(
+    tags: list[Tag], times: Spool | None, values: list[str], options: Options
+) -> Series | None:
+    if is_none(options.sensor_column):
+        return None
+    if options.sensor_column:
+        keys = [tag for tag in tags if tag.is_key]
+        for key in keys:
+            limits.check(len(key.texts), MAX_SENSORS, f"names in {key.name!r}")
+    else:
+        keys = _find_keys([tag for tag in tags if not tag.overflowed], times, values)
+    if not keys:
+        return None
+    _, firsts, of_row = np.unique(_combined(keys), return_index=True, return_inverse=True)
+    rank = np.argsort(np.argsort(firsts))
+    firsts.sort()
+    texts = zip(*(_texts(key, firsts) for key in keys), strict=True)
+    names = [".".join(filter(None, parts)) for parts in texts]
+    unit = next((t for t in tags if vocabulary.UNIT_COLUMN.fullmatch(words(t.name))), None)
+    units = _texts(unit, firsts) if unit and not unit.overflowed and len(values) == 1 else []
+    return Series([key.name for key in keys], names, rank[of_row], units)
+
+
+def _find_keys(tags: list[Tag], times: Spool | None, values: list[str]) -> list[Tag]:
+    """The columns that tell apart rows of the same time, or else whose names say that they do."""
+    varied = [tag for tag in tags if 1 < len(tag.texts) < tag.codes.rows]
+    varied = [tag for tag in varied if not vocabulary.UNIT_COLUMN.fullmatch(words(tag.name))]
+    varied.sort(key=lambda tag: (not _is_named(tag), -len(tag.texts)))
+    one_value = len(values) == 1
+    if not varied:
+        single = [tag for tag in tags if _is_named(tag) and len(tag.texts) == 1]
+        return single[-1:] if one_value and vocabulary.VALUE.fullmatch(words(values[0])) else []
+    rows = varied[0].codes.rows
+    limits.check(rows, limits.MAX_REARRANGED, "rows to reshape")
+    if times is not None:
+        moments = np.unique(times.take()[:, 0], return_inverse=True)[1]
+        if moments.max() < 0.8 * rows:
+            keys, distinct = _separating(varied, moments, 0.1 * rows)
+            if keys and (distinct >= 0.9 * rows or any(map(_is_named, keys))):
+                return [tag for tag in tags if tag in keys]
+    # Sensors that report at moments of their own take turns, or follow one another in the file.
+    named = [tag for tag in varied if _is_named(tag) and 2 * len(tag.texts) <= rows]
+    likely = named or (varied[:1] if one_value and 2 * len(varied[0].texts) <= rows else [])
+    keys, _ = _separating(likely, np.zeros(rows, np.int64), 0)
+    if not keys:
+        return []
+    takes_turns = np.count_nonzero(np.diff(_combined(keys))) > rows / 4
+    restarts = times is not None and bool(
+        (np.diff(moments) < 0).any() and (np.diff(moments) > 0).any()
+    )
+    is_long = takes_turns or (named and (restarts or one_value))
+    return [tag for tag in tags if tag in keys] if is_long else []
+
+
+def _separating(tags: list[Tag], known: Array, gain: float) -> tuple[list[Tag], int]:
+    """Those of `tags` that each tell apart more than `gain` further rows, and how many differ."""
+    keys = []
+    for tag in tags:
+        finer = _refined(known, tag)
+        if finer.max() > known.max() + (0 if _is_named(tag) else gain):
+            known = finer
+            keys.append(tag)
+    return keys, int(known.max()) + 1
+
+
+def _is_named(tag: Tag) -> bool:
+    spoken = words(tag.name)
+    return bool(vocabulary.IDENTIFIER.fullmatch(spoken) or vocabulary.SENSOR_NAME.fullmatch(spoken))
+
+
+def _refined(groups: Array, tag: Tag) -> Array:
+    return np.unique(groups * len(tag.texts) + tag.codes.take()[:, 0], return_inverse=True)[1]
+
+
+def _combined(keys: list[Tag]) -> Array:
+    groups: Array = keys[0].codes.take()[:, 0].astype(np.int64)
+    for key in keys[1:]:
+        groups = _refined(groups, key)
+    return groups
+
+
+def _texts(tag: Tag, rows: Array) -> list[str]:
+    texts = list(tag.texts)
+    return [texts[code] for code in tag.codes.take(rows)[:, 0]]

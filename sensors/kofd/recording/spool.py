@@ -1,0 +1,88 @@
+"""Rows kept aside between one pass over a recording and the next."""
+
+import weakref
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from kofd.arrays import Array, Floats
+from kofd.errors import KofdError
+from kofd.recording import limits
+from kofd.recording.grid import batch_rows
+
+IN_MEMORY = 2**25  # bytes; more go to a temporary file, so that memory does not grow with length
+
+
+class Spool:
+    def __init__(self, width: int, dtype: DTypeLike) -> None:
+        self.width, self.rows = width, 0
+        self._dtype = np.dtype(dtype)
+        self._held = bytearray()
+        self._file: IO[bytes] | None = None
+
+    def append(self, rows: Array) -> None:
+        self.rows += len(rows)
+        limits.check(self.rows * self.width, limits.MAX_CELLS, "cells")
+        data = np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data
+        if self._file is None and len(self._held) + len(data) <= IN_MEMORY:
+            self._held += data
+            return
+        try:
+            if self._file is None:
+                self._file = TemporaryFile()  # noqa: SIM115 - it lives as long as the spool
+                weakref.finalize(self, self._file.close)
+                self._file.write(self._held)
+                self._held = bytearray()
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            raise KofdError(
+                f"a long recording needs a temporary file ({error}); set TMPDIR to a folder with "
+                "room for 8 bytes a cell"
+            ) from error
+
+    def take(self, rows: slice | Array = slice(None)) -> Array:
+        """A copy. The file is mapped afresh each time, so that its pages are let go."""
+        shape = (self.rows, self.width)
+        if self._file is None:
+            stored = np.frombuffer(self._held, self._dtype).reshape(shape)
+        else:
+            stored = np.asarray(np.memmap(self._file, self._dtype, "r", shape=shape))
+        return stored[rows].copy() if isinstance(rows, slice) else stored[rows]
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.take, spans(self.rows, self.width))
+
+
+class Readings(Spool):
+    """Rows x sensors, with each sensor's count and range."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, np.float64)
+        self.counts = np.zeros(width, np.int64)
+        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
+
+    def append(self, rows: Floats) -> None:
+        super().append(rows)
+        self.tally(rows)
+
+    def tally(self, rows: Floats) -> None:
+        self.counts += len(rows) - np.isnan(rows).sum(axis=0)
+        self.low = np.fmin(self.low, np.fmin.reduce(rows, axis=0, initial=np.inf))
+        self.high = np.fmax(self.high, np.fmax.reduce(rows, axis=0, initial=-np.inf))
+
+    def select(self, columns: list[int]) -> "Readings":
+        if columns == list(range(self.width)):
+            return self
+        selected = Readings(len(columns))
+        for rows in self:
+            selected.append(rows[:, columns])
+        return selected
+
+
+def spans(rows: int, width: int) -> Iterator[slice]:
+    size = batch_rows(width)
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
