@@ -1,0 +1,159 @@
+"""The adaptive learner: a Kalman filter over the sensors, and a regression on what it fills in."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kofd.arrays import Array, Floats, Indices, Mask
+from kofd.errors import TooLarge
+from kofd.methods.adaptive import choice, shortlist, timetable
+from kofd.methods.adaptive.dynamics import START
+from kofd.methods.adaptive.handover import hand_over
+from kofd.methods.adaptive.labels import learn, predict, refit
+from kofd.methods.adaptive.regression import EXTRAS
+from kofd.methods.adaptive.state import EXPERTS, LABEL, NETWORK, NOTE, SENSOR, WARM_UP
+from kofd.methods.adaptive.step import advance
+from kofd.methods.base import Method, Plan
+from kofd.settings import Settings
+from kofd.steps import Estimate
+
+MOST = 48
+LARGEST_BLOCK = 256  # sensors; a step costs the square of this for each reading
+SMALLEST_BLOCK = 32
+COVARIANCES = 1_000_000  # in all blocks together: one pass over them takes about a millisecond
+MOST_ESTIMATES = 2**28  # awaiting a label: 1 GB
+ANCHOR_STEPS = 64  # kept whatever the label window, so that the anchor's estimates are at hand
+REVIEW_STEPS = 1025  # the same where a shortlist must be chosen from them
+
+
+class Filter(NamedTuple):
+    """The filter's state, in the order that kernels take it."""
+
+    sensors: Array
+    network: Array
+    covariances: Floats  # for each block of sensors: P, of the forecasts' errors, then Q
+
+
+class Regression(NamedTuple):
+    """The state that only a task with labels has, in the order that kernels take it."""
+
+    label: Array
+    shortlist: Indices
+    moments: Floats
+    models: Floats
+    ring: Array  # the estimates of each recent step
+    notes: Array
+
+
+class Adaptive(Method):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        settings.refuse("loss", "radius", "step_size", "scale")
+        costs = timetable.costs_of(settings)
+        self.width = int((np.sort(costs).cumsum() <= settings.budget * timetable.SLACK).sum())
+        self._filter = _new_filter(settings, costs)
+        self._regression = None if settings.task == "field" else _new_regression(settings)
+        self.state = self._filter._asdict()
+        if self._regression:
+            self.state |= self._regression._asdict()
+
+    def choose(self, step: int, plan: Plan, fixed: int, available: Mask) -> None:
+        choice.choose(*self._filter, step, plan.sensors, fixed, available)
+
+    def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
+        return self._close(self._regression, step, read, values)
+
+    def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
+        sensors, network, covariances = (array.copy() for array in self._filter)
+        field, expected = np.empty((2, *self.expected.shape))
+        hidden = advance(sensors, network, covariances, read, values, field, expected)
+        if not (regression := self._regression):
+            return Estimate(step, None, None, field[0], field[1])
+        slot = [step % len(regression.ring)]
+        kept = regression.label.copy(), regression.ring[slot], regression.notes[slot]
+        prediction, std, _ = predict(sensors, network, *regression, step, hidden)
+        regression.label[:], regression.ring[slot], regression.notes[slot] = kept
+        return Estimate(step, prediction, std, field[0], field[1])
+
+    def learn(self, step: int, label: float) -> None:
+        if self._regression:
+            learn(self._filter.sensors, *self._regression, step, label)
+
+    def study(self, rows: Floats, labels: Floats) -> None:
+        """Play the rows as steps of their own, with rings of their own."""
+        if regression := self._regression:
+            newest = int(regression.label["newest"][0])
+            ring, notes = np.zeros_like(regression.ring), np.zeros_like(regression.notes)
+            regression = regression._replace(ring=ring, notes=notes)
+            _set_clock(regression.label, 0)
+        for step, row in enumerate(rows):
+            read = np.flatnonzero(~np.isnan(row)).astype(np.int32)
+            self._close(regression, step, read, row[read])
+            if regression and not np.isnan(labels[step]):
+                learn(self._filter.sensors, *regression, step, labels[step])
+        if regression:
+            _set_clock(regression.label, newest)
+
+    def inherit(self, old: Self, origin: Indices) -> None:
+        hand_over(old.state, self.state, origin)
+        if self._regression and self.settings.sensors != old.settings.sensors:
+            refit(self._filter.sensors, *self._regression[:4], EXPERTS)
+
+    def _close(
+        self, regression: Regression | None, step: int, read: Indices, values: Floats
+    ) -> Estimate:
+        sensors, network, covariances = self._filter
+        field = np.empty(self.expected.shape)
+        hidden = advance(sensors, network, covariances, read, values, field, self.expected)
+        if not regression:
+            return Estimate(step, None, None, field[0], field[1])
+        prediction, std, review_due = predict(sensors, network, *regression, step, hidden)
+        if review_due and shortlist.review(sensors, *regression, step):
+            refit(sensors, *regression[:4], EXPERTS)
+        return Estimate(step, prediction, std, field[0], field[1])
+
+
+def _set_clock(label: Array, step: int) -> None:
+    """Go to another run of steps, in which no label has come yet."""
+    label["newest"] = label["next_fit"] = step
+    label["anchor_step"] = label["latest"] = -1
+    label["anchor_variance"] = label["scale"]["std"] ** 2
+
+
+def _new_filter(settings: Settings, costs: Floats) -> Filter:
+    d = len(costs)
+    blocks = -(-d // min(max(COVARIANCES // d, SMALLEST_BLOCK), LARGEST_BLOCK))
+    size = -(-d // (4 * blocks)) * 4  # padded with silent sensors to whole vector registers
+    sensors, network = np.zeros(blocks * size, SENSOR), np.zeros(1, NETWORK)
+    sensors["cost"][:d] = costs
+    sensors["period"][:d], sensors["phase"][:d] = timetable.lay_out(settings, costs)
+    network["budget"], network["seed"] = settings.budget * timetable.SLACK, settings.seed
+    network["is_field"] = settings.task == "field"
+    network["volatility"], network["shared"] = 1.0, START
+    return Filter(sensors, network, np.zeros((blocks, 2, size, size)))
+
+
+def _new_regression(settings: Settings) -> Regression:
+    d, window = len(settings.sensors), settings.label_window
+    if d * window > MOST_ESTIMATES:
+        raise TooLarge(
+            f"a label_window of {window} is too long for {d} sensors; "
+            f"the most is {MOST_ESTIMATES // d}"
+        )
+    listed = min(d, MOST)
+    inputs = 2 * listed + EXTRAS + 1
+    slots = max(window + 1, ANCHOR_STEPS if listed == d else REVIEW_STEPS)
+    label = np.zeros(1, LABEL)
+    label["shares"], label["anchor_step"], label["latest"] = 1 / EXPERTS, -1, -1
+    if settings.task == "classification":
+        label["is_class"], label["scale"]["count"] = True, WARM_UP  # classes have no spikes
+    if listed == d:
+        label["next_review"] = np.inf
+    return Regression(
+        label,
+        shortlist=np.arange(listed, dtype=np.int32),
+        moments=np.zeros((2, inputs + 1, inputs)),
+        models=np.zeros((EXPERTS, 3, inputs)),
+        ring=np.zeros((slots, d), np.float32),
+        notes=np.zeros(slots, NOTE),
+    )

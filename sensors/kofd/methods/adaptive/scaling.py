@@ -1,0 +1,56 @@
+"""The running mean and spread of one series, guarded against spikes."""
+
+import numpy as np
+
+from kofd.compiled import kernel
+from kofd.methods.adaptive.options import LEAF
+from kofd.methods.adaptive.state import WARM_UP, Record
+
+SPIKE = 6.0
+YOUNG_SPIKE = 100.0
+TINY = 1e-30
+SCALE_MEMORY = 2000.0
+
+
+@kernel(**LEAF)
+def absorb(scale: Record, value: float) -> float:
+    """Count a value in. Return it less the origin, and cut back if it lies far outside the rest."""
+    scale.count += 1
+    if scale.count <= WARM_UP:
+        _warm_up(scale, value)
+        if scale.varied == 0:
+            return 0.0
+    distance = value - scale.origin - scale.mean
+    if scale.varied > 0:
+        reach = max((SPIKE + YOUNG_SPIKE / scale.varied**2) * scale.std, 2 * scale.peak)
+        distance = min(max(distance, -reach), reach)
+    elif abs(distance) < TINY:
+        return 0.0
+    value = scale.mean + distance
+    if scale.count > WARM_UP:
+        scale.varied += 1
+        rate = max(1.5 / (scale.varied + 2), 1 / SCALE_MEMORY)
+        scale.mean += rate * distance
+        scale.std = max(np.sqrt((1 - rate) * (scale.std**2 + rate * distance**2)), TINY)
+        scale.peak = max(abs(distance), scale.peak * (1 - rate))
+    return float(value)
+
+
+@kernel(**LEAF)
+def _warm_up(scale: Record, value: float) -> None:
+    """Start from the first few values, leaving out one that dwarfs the spread of the others."""
+    first, n = scale.first, int(scale.count)
+    i = n - 1
+    while i > 0 and first[i - 1] > value:
+        first[i] = first[i - 1]
+        i -= 1
+    first[i] = value
+    scale.origin = first[(n - 1) // 2]
+    if n < WARM_UP:
+        return
+    spread = first[n - 1] - first[0]
+    others = min(first[n - 1] - first[1], first[n - 2] - first[0])
+    if 0 < 20 * others < spread:
+        spread = others
+    if spread > TINY:
+        scale.varied, scale.std, scale.peak = n, spread / 2, spread / 2
