@@ -1,4 +1,4 @@
-"""What counts as a reading or a label."""
+"""What counts as a number, a label or a block of them."""
 
 import math
 from decimal import Decimal
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kofd.arrays import Floats, Indices
+from kofd.arrays import Floats
 from kofd.errors import BadLabel, KofdError
 from kofd.settings import MAX_VALUE, Task
 
@@ -16,12 +16,12 @@ def fault(value: Any) -> str | None:
     """Why this is no usable number, if it is not."""
     if type(value) is not float:
         if value is None:
-            return "no value"
+            return "missing"
         if isinstance(value, bool) or not isinstance(value, Real | Decimal):
-            return f"a {type(value).__name__}, not a number"
+            return "not a number"
     if value != value or abs(value) == math.inf:
         return "not finite"
-    return f"larger than {MAX_VALUE:g}" if abs(value) > MAX_VALUE else None
+    return "out of range" if abs(value) > MAX_VALUE else None
 
 
 def label(value: Any, task: Task) -> float:
@@ -57,23 +57,13 @@ def labels(values: Any, count: int, task: Task) -> Floats:
     return np.maximum(block, 0.0) if task == "classification" else block
 
 
-def usable(values: Floats, asked: Indices) -> tuple[Floats, list[tuple[int, int]]]:
-    """A block with NaN for padding and bad readings, and the row and sensor of each bad one."""
-    within = -MAX_VALUE <= np.fmin.reduce(values, None) <= np.fmax.reduce(values, None) <= MAX_VALUE
-    if within and asked[:, -1].min() >= 0:
-        return values, []
-    bad = (np.abs(values) > MAX_VALUE) & (asked >= 0)
-    places = zip(np.nonzero(bad)[0].tolist(), asked[bad].tolist(), strict=True)
-    return np.where(bad | (asked < 0), np.nan, values), list(places)
-
-
 def numbers(values: Any, what: str, shape: tuple[int, ...], *, booleans: bool = False) -> Floats:
     """An array that kernels can take. -1 in `shape` allows any length."""
     try:
         array = np.asarray(values)
         if array.dtype.kind not in ("fiuOb" if booleans else "fiuO"):
             raise ValueError(f"got {array.dtype.name}")
-        array = np.require(array, np.float64, "CAW")
+        array = np.require(array, np.float64, ["C", "A", "W"])
     except (TypeError, ValueError, OverflowError) as error:
         raise KofdError(f"{what} must be an array of numbers: {error}") from None
     if array.ndim != len(shape) or any(

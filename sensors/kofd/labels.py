@@ -12,7 +12,7 @@ class Labels:
     def __init__(self, window: int) -> None:
         self.window = window
         self.ring = np.full(window + 1, np.nan)  # by step, modulo its length; NaN awaits a label
-        self._slots = memoryview(self.ring)  # several times faster for one number
+        self._slots = self.ring.data  # several times faster for one number
 
     def open(self, step: int) -> None:
         self._slots[step % (self.window + 1)] = math.nan  # type: ignore[call-overload]

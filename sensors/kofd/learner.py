@@ -15,14 +15,16 @@ from numpy.typing import ArrayLike
 
 from kofd import checks, methods, queries
 from kofd.arrays import Floats, Indices
-from kofd.errors import KofdError, OutOfOrder, TooLate, UnknownSensor
+from kofd.errors import KofdError, OutOfOrder, TooLate
+from kofd.intake import Intake
 from kofd.labels import Labels
 from kofd.methods.base import Method, Plan
 from kofd.methods.rewind import Rewind
-from kofd.settings import MAX_VALUE, Settings
+from kofd.settings import Settings
 from kofd.steps import Estimate, Estimates, LinearModel, Query, Schedule
 
 FORMAT = 1  # of `save`
+NOT_AWAITED = "not awaited"
 _LASTING = ("task", "method", "label_window", "loss", "scale")  # they shape what is learned
 
 
@@ -47,8 +49,13 @@ class Learner:
     ...     estimate = learner.tell({sensor: wind for sensor in query.sensors})
     ...     _ = learner.label(query.step, wind / 2)
     >>> estimate.step, round(estimate.prediction, 1)
-    (399, 2.0)
+    (399, 2.1)
     """
+
+    settings: Settings
+    told: tuple[Indices, Floats]  # the sensors and values of the last `tell`, or block, as used
+    taught: Floats  # the labels of the last block, less its repeats
+    _method: Method
 
     def __init__(self, sensors: Iterable[str], budget: float, **options: Any) -> None:
         settings = Settings.check({"sensors": _listed(sensors), "budget": budget, **options})
@@ -101,13 +108,14 @@ class Learner:
         step = self.step
         if label is not None:
             label = checks.label(label, self.settings.task)
-        read, values, rejected = self._sorted_out(readings)
+        read, values, rejected = self.intake.sort(readings, self._query.sensors, self._asked)
         if awaited:
-            late = self._indices(awaited)
+            late = self.intake.indices(awaited)
             if not isinstance(self._method, Rewind):
                 self._method = Rewind(self._method)
             self._method.awaited = sorted(set(late) - set(read[~np.isnan(values)].tolist()))
         estimate = self._method.observe(step, self._plan, read, values)
+        self.told = read, values
         self._labels.open(step)
         self._advance(1)
         if label is not None:
@@ -126,7 +134,7 @@ class Learner:
 
     def peek(self, readings: Mapping[str, Any]) -> Estimate:
         """Estimate from these readings, without closing the step or learning anything."""
-        read, values, rejected = self._sorted_out(readings)
+        read, values, rejected = self.intake.sort(readings, self._query.sensors, self._asked)
         came = ~np.isnan(values)
         estimate = self._method.peek(self.step, read[came], values[came])
         return msgspec.structs.replace(estimate, rejected=rejected)
@@ -138,26 +146,22 @@ class Learner:
             raise OutOfOrder(f"step {step} is not closed; the open step is {self.step}")
         if self.step - step > window:
             raise TooLate(f"step {step} is more than reading_window = {window} steps ago")
-        rejected = {}
+        rejected, index = {}, self.intake.index
         for name, value in readings.items():
-            reason = self.fault(name, value)
+            reason = self.intake.fault(name, value)
             taken = isinstance(self._method, Rewind) and self._method.amend(
-                step, self.index.get(name, -1), math.nan if reason else float(value)
+                step, index.get(name, -1), math.nan if reason else float(value)
             )
             if reason or not taken:
-                rejected[name] = reason or "not awaited"
+                rejected[name] = reason if reason and (taken or name not in index) else NOT_AWAITED
         return rejected
 
-    def fault(self, sensor: Any, value: Any) -> str | None:
-        """Why this reading would be left out, if it would."""
-        return checks.fault(value) if sensor in self.index else "unknown sensor"
-
-    def schedule(self, n: int) -> Schedule:
-        """Fix the next n queries, the open step's first. A fixed query is never redrawn."""
+    def schedule(self, n: int, *, skip: int = 0) -> Schedule:
+        """Fix the next n queries, and return all but the first `skip`. They are never redrawn."""
         if (n := _whole(n, "the number of queries")) < 0:
             raise KofdError(f"cannot schedule {n} queries")
         self._fix(self._extended(self._plan, n))
-        return Schedule(self.step, self._plan.sensors[:n].copy(), self.sensors)
+        return Schedule(self.step + skip, self._plan.sensors[skip:n].copy(), self.sensors)
 
     def tell_block(
         self, values: ArrayLike, labels: ArrayLike | None = None, *, delay: int = 0
@@ -174,9 +178,10 @@ class Learner:
         delay = _whole(delay, "the delay")
         new = self._labels.new_ones(checks.labels(labels, n, self.settings.task), step, delay)
         plan = self._plan.rows(0, n)
-        block, bad = checks.usable(block, plan.sensors)
+        block, bad = self.intake.sift(block, plan.sensors)
         rejected = tuple((step + i, self.sensors[j]) for i, j in bad)
         estimates = self._method.observe_block(step, plan, block, new, delay)
+        self.told, self.taught = (plan.sensors.copy() if n == 1 else plan.sensors, block), new
         self._labels.put_block(new, step, delay)
         self._advance(n)
         return msgspec.structs.replace(estimates, rejected=rejected)
@@ -185,12 +190,13 @@ class Learner:
         """Learn from a history: whole rows, oldest first, with NaN for gaps. They are not steps."""
         block = checks.numbers(rows, "rows", (-1, len(self.sensors)))
         known = checks.labels(labels, len(block), self.settings.task)
-        self._method.study(np.where(np.abs(block) <= MAX_VALUE, block, np.nan), known)
+        every = np.broadcast_to(np.arange(len(self.sensors), dtype=np.int32), block.shape)
+        self._method.study(self.intake.sift(block, every)[0], known)
 
     def exclude(self, sensors: Iterable[str]) -> None:
         """Leave these sensors, and no others, out of the queries that are not yet fixed."""
         available = np.ones(len(self.sensors), bool)
-        available[self._indices(sensors)] = False
+        available[self.intake.indices(sensors)] = False
         self._available = available
 
     def set_sensors(self, names: Iterable[str]) -> None:
@@ -205,7 +211,7 @@ class Learner:
                     f"{name} cannot change from {old} to {new} and keep what is learned"
                 )
         method = methods.build(settings)
-        origin = np.array([self.index.get(name, -1) for name in settings.sensors], np.int32)
+        origin = np.array([self.intake.index.get(name, -1) for name in settings.sensors], np.int32)
         plan = queries.carried_over(self._plan, method, origin)
         available = self._available[origin] | (origin < 0)
         if isinstance(self._method, Rewind):
@@ -246,15 +252,14 @@ class Learner:
 
     def _use(self, method: Method) -> None:
         self._method, self.settings = method, method.settings
-        self.index = {name: j for j, name in enumerate(self.sensors)}
+        self.intake = Intake(self.settings)
         self._available = np.ones(len(self.sensors), bool)
-        self._padding = [math.nan] * method.width
 
     def _extended(self, plan: Plan, steps: int) -> Plan:
         return queries.extended(plan, steps, self._method, self.step, self._available)
 
     def _fix(self, plan: Plan) -> None:
-        self._plan, self._asked, names = plan, plan.sensors[0], self.settings.sensors
+        self._plan, self._asked, names = plan, plan.sensors[0].copy(), self.settings.sensors
         self._query = Query(self.step, tuple([names[j] for j in self._asked.tolist() if j >= 0]))
 
     def _advance(self, steps: int) -> None:
@@ -267,37 +272,6 @@ class Learner:
                 plan = queries.blank(self._method, 1)
             self._method.choose(self.step, plan, 0, self._available)
         self._fix(plan)
-
-    def _sorted_out(self, readings: Mapping[str, Any]) -> tuple[Indices, Floats, dict[str, str]]:
-        """The sensors and values as `Method.observe` takes them, and what was left out."""
-        asked = self._query.sensors
-        if type(readings) is dict and len(readings) == len(asked):  # the usual case, kept short
-            values = self._padding.copy()
-            for r, name in enumerate(asked):
-                value = values[r] = readings.get(name)  # type: ignore[call-overload]
-                if type(value) is not float or not -MAX_VALUE <= value <= MAX_VALUE:
-                    break
-            else:
-                return self._asked, np.array(values), {}
-        if not hasattr(readings, "items"):
-            raise KofdError(
-                f"readings must map names to numbers, not be a {type(readings).__name__}"
-            )
-        good, rejected = {}, {}
-        for name, value in readings.items():
-            if reason := self.fault(name, value):
-                rejected[name] = reason
-            else:
-                good[self.index[name]] = float(value)
-        read = self._asked.tolist()
-        read += sorted(good.keys() - read)
-        return np.array(read, np.int32), np.array([good.get(j, math.nan) for j in read]), rejected
-
-    def _indices(self, sensors: Iterable[str]) -> list[int]:
-        try:
-            return [self.index[name] for name in sensors]
-        except KeyError as error:
-            raise UnknownSensor(f"there is no sensor {error}") from None
 
 
 def _listed(sensors: Iterable[str]) -> list[str]:

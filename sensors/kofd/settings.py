@@ -13,7 +13,7 @@ MAX_SENSORS = 100_000
 MAX_NAME = 200  # characters; names go into metrics and error messages
 MAX_VALUE = 1e30  # above any physical reading, and far enough from overflow to take 4th powers
 MAX_AHEAD = 2**24  # readings in queries fixed ahead, or in steps that await a label
-_BY_SENSOR = ("costs", "max_gap", "always", "never")
+_BY_SENSOR = ("costs", "max_gap", "always", "never", "sensor")
 
 Task = Literal["regression", "classification", "field"]
 MethodName = Literal["adaptive", "algorithm1", "aerr", "aelr"]
@@ -21,6 +21,29 @@ Loss = Literal["squared", "absolute", "hinge", "logistic"]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 Positive = Annotated[float, Meta(gt=0, le=MAX_VALUE)]
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+
+
+class Sensor(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    unit: Annotated[str, Meta(max_length=MAX_NAME, description="Shown beside its values.")] = ""
+    min: Annotated[
+        float, Meta(ge=-MAX_VALUE, description="A lower reading is left out.")
+    ] = -MAX_VALUE
+    max: Annotated[float, Meta(le=MAX_VALUE, description="A higher reading is left out.")] = (
+        MAX_VALUE
+    )
+    missing: Annotated[
+        tuple[float, ...], Meta(description="Values that the sensor sends when it has none.")
+    ] = ()
+    lat: Annotated[
+        Annotated[float, Meta(ge=-90, le=90)] | None, Meta(description="Degrees north.")
+    ] = None
+    lon: Annotated[
+        Annotated[float, Meta(ge=-180, le=360)] | None, Meta(description="Degrees east.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if not self.min < self.max:
+            raise KofdError(f"min is {self.min:g}, which is not below max, {self.max:g}")
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -42,6 +65,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     reading_window: Annotated[
         int, Meta(ge=0, le=10_000, description="How many steps late an awaited reading may come.")
     ] = 256
+    sensor: Annotated[
+        dict[str, Sensor], Meta(description="Unit, valid range and position, by sensor.")
+    ] = {}
 
     costs: Annotated[
         dict[str, Positive], Meta(description="The cost of a reading by sensor; 1 if not named.")

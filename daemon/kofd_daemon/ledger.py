@@ -1,0 +1,200 @@
+"""The streams, kept in step with the store.
+
+1. An event is applied in memory, and its entry waits in a batch. Nobody is told before `commit`.
+2. If a commit fails, or an event fails other than by refusal, the streams that it touched are
+   read back from the store. Memory is then again just what was acknowledged.
+3. Snapshots follow the work done, not the clock, so that recovery has at most `MAX_LAG` to redo.
+"""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from msgspec import Raw
+
+from kofd.errors import KofdError
+from kofd_daemon import journal, store
+from kofd_daemon.config import DaemonConfig
+from kofd_daemon.errors import Internal, Unavailable, UnknownStream
+from kofd_daemon.journal import Entry, Event
+from kofd_daemon.messages import encode
+from kofd_daemon.service import Outcome, Service
+
+MAX_LAG = 1.5  # seconds of work
+READ_RATE = 2e8  # bytes of journal that recovery reads in a second
+MAX_AGE = 3600.0  # seconds that a quiet stream may keep old rows from being dropped
+RETRY = 0.5  # seconds between tries of a store that has failed
+
+log = logging.getLogger(__name__)
+
+
+class _Unsaved(NamedTuple):
+    """A stream's first entry since its snapshot."""
+
+    row: int
+    work: float
+    time: float
+
+
+class Ledger:
+    def __init__(self, config: DaemonConfig) -> None:
+        self.config, folder = config, config.folder
+        self.services: dict[str, Service] = {}
+        self.failure: Unavailable | None = None  # why the last write failed, until one succeeds
+        self.failures = self.commits = self.batch_bytes = 0
+        self.commit_seconds = self._work = self._retry_at = self._next_prune = 0.0
+        self._batch: list[Entry] = []
+        self._unsaved: dict[str, _Unsaved] = {}  # oldest first
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            stack.enter_context(store.lock(folder / "kofd.lock", f"the state in {folder}"))
+            if not (folder / store.FILE).exists():
+                store.create(folder)
+            self._reader = store.Reader(folder)
+            stack.callback(self._reader.close)
+            if self._reader.path.stat().st_size < store.CHECK_WHOLE:
+                self._reader.check()
+            self._recover(self._reader.streams())
+            self._writer = store.Writer(self._reader, config.sync)  # only now may the file change
+            stack.callback(self._writer.close)
+            stack.callback(self._reader.close)  # so that the writer is last, and folds its log in
+            self._resources = stack.pop_all()
+        self.size = self._writer.size()
+
+    def service(self, name: str) -> Service:
+        try:
+            return self.services[name]
+        except KeyError:
+            raise UnknownStream(f"there is no stream {name!r}") from None
+
+    def stored(self, name: str) -> Service | None:
+        """A stream that is served, or one that was and has since left the config."""
+        if name in self.services:
+            return self.services[name]
+        saved = self._reader.snapshot(name)
+        return saved and Service.load(saved.data)
+
+    def apply(self, name: str, event: Event, now: float) -> Outcome:
+        service, start = self.service(name), time.perf_counter()
+        if self.failure and start < self._retry_at:
+            raise self.failure.with_traceback(None)
+        encoded = encode(event)
+        try:
+            outcome = service.apply(event, encoded, now)
+        except KofdError:
+            raise
+        except Exception as error:
+            log.exception("stream %r failed, and is put back as it was", name)
+            self._recover([name])
+            raise Internal(f"the stream failed and was put back as it was: {error!r}") from None
+        if outcome.changed:
+            self._batch.append(Entry(name, now, Raw(encoded), outcome.record))
+            self.batch_bytes += len(encoded) + len(outcome.answer)
+            if name not in self._unsaved:
+                self._unsaved[name] = _Unsaved(self._writer.last_row + 1, self._work, now)
+            self._work += time.perf_counter() - start
+        return outcome
+
+    def commit(self) -> None:
+        """Keep the batch, or else undo it and raise `Unavailable`."""
+        if not (batch := self._batch):
+            return
+        self._batch, self.batch_bytes = [], 0
+        entries, start = encode(batch), time.perf_counter()
+        try:
+            self._writer.append(batch[-1].time, entries)
+        except sqlite3.Error as error:
+            self._recover({entry.stream for entry in batch})
+            raise self._failed(error) from None
+        self.commits += 1
+        self.commit_seconds += time.perf_counter() - start
+        self._work += len(entries) / READ_RATE
+        if self.failure:
+            log.warning("the state can be written again")
+            self.failure = None
+
+    def replace(self, services: Mapping[str, Service]) -> None:
+        """Serve these streams from now on. Those left out stay in the store. All or nothing."""
+        changed = {
+            name: new for name, new in services.items() if new is not self.services.get(name)
+        }
+        leaving = {name: old for name, old in self.services.items() if name not in services}
+        self._snapshot({**changed, **{n: s for n, s in leaving.items() if n in self._unsaved}})
+        self.services = dict(services)
+
+    def tidy(self, now: float) -> None:
+        """Between batches: take the snapshots that are due, and drop what has expired."""
+        if self.failure:
+            return
+        try:
+            while self._unsaved:
+                name, oldest = next(iter(self._unsaved.items()))
+                if self._work - oldest.work < MAX_LAG and now - oldest.time < MAX_AGE:
+                    break
+                self._snapshot({name: self.services[name]})
+                if time.time() - now > 0.01:  # a snapshot takes no longer than the work behind it
+                    break
+            if (clock := time.monotonic()) >= self._next_prune:
+                self._next_prune = clock + 0.25
+                days, megabytes = self.config.retention_days, self.config.retention_mb
+                self._writer.prune(now - days * 86400, megabytes * 1e6)
+                self.size = self._writer.size()
+        except sqlite3.Error as error:
+            self._failed(error)
+        except Unavailable:
+            pass
+
+    def close(self, seconds: float = 0.7) -> None:
+        """Snapshot what the time allows, which only makes the next start faster, and let go."""
+        with self._resources, suppress(Unavailable):
+            end = time.monotonic() + seconds
+            while self._unsaved and time.monotonic() < end:
+                self._snapshot({name: self.services[name] for name in list(self._unsaved)[:20]})
+
+    def _snapshot(self, services: Mapping[str, Service]) -> None:
+        self.commit()
+        rows = (unsaved.row for name, unsaved in self._unsaved.items() if name not in services)
+        snapshots = ((name, service.save()) for name, service in services.items())
+        try:
+            self._writer.snapshot(snapshots, next(rows, self._writer.last_row + 1))
+        except sqlite3.Error as error:
+            raise self._failed(error) from None
+        for name in services:
+            self._unsaved.pop(name, None)
+
+    def _failed(self, error: sqlite3.Error) -> Unavailable:
+        if not self.failure:
+            log.error("cannot write the state in %s: %s", self.config.folder, error)
+        self.failures += 1
+        self._retry_at = time.perf_counter() + RETRY
+        self.failure = Unavailable(f"the daemon cannot write its state: {error}")
+        return self.failure
+
+    def _recover(self, names: Collection[str]) -> None:
+        """Rebuild streams from their snapshots, the journal, and the batch that is still to go."""
+        reader, upto, services = self._reader, {}, {}
+        for saved in filter(None, map(reader.snapshot, names)):
+            upto[saved.stream], services[saved.stream] = saved.upto, Service.load(saved.data)
+
+        def redo(row: int, entries: list[Entry]) -> None:
+            for entry in entries:
+                if row > upto.get(entry.stream, row):
+                    self._unsaved.setdefault(entry.stream, _Unsaved(row, self._work, entry.time))
+                    start, encoded = time.perf_counter(), bytes(entry.event)
+                    services[entry.stream].apply(journal.decode_event(encoded), encoded, entry.time)
+                    self._work += time.perf_counter() - start
+
+        expected = reader.replay_from
+        for row, entries in reader.journal(expected):
+            if row != expected:
+                raise reader.damaged(f"journal row {expected} is missing")
+            redo(row, journal.decode_entries(entries))
+            expected += 1
+        redo(expected, self._batch)
+        for name, service in services.items():
+            if old := self.services.get(name):
+                service.stream.drift, service.stream.drifts = old.stream.drift, old.stream.drifts
+        self.services = {**self.services, **services}

@@ -1,0 +1,31 @@
+"""A closed step, as a stream's subscribers get it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kofd_daemon import journal, messages
+from kofd_daemon.links import Link, Links
+from kofd_daemon.service import Service
+
+
+def publish(links: Links, name: str, service: Service, record: journal.Record | None) -> None:
+    """Post the step that the service has just closed. Of a block, that is the last."""
+    link = Link(name, None)
+    if link not in links or not isinstance(record, journal.Closed | journal.ClosedBlock):
+        return
+    sensors = service.learner.sensors
+    which, values = (np.atleast_2d(told)[-1].tolist() for told in service.learner.told)
+    read = {sensors[j]: x for j, x in zip(which, values, strict=True) if not math.isnan(x)}
+    body: dict[str, Any] = {"stream": name, "step": service.learner.step - 1, "read": read}
+    if isinstance(record, journal.Closed):
+        body["time"] = record.time
+    for key, value in (("prediction", record.prediction), ("std", record.std)):
+        if value is not None:
+            body[key] = np.frombuffer(value)[-1].item() if isinstance(value, bytes) else value
+    for key, field in (("estimated", record.field), ("estimated_std", record.field_std)):
+        if field is not None:
+            row = zip(sensors, np.frombuffer(field)[-len(sensors) :].tolist(), strict=True)
+            body[key] = {sensor: value for sensor, value in row if sensor not in read}
+    links.post(link, messages.notice("estimate", body))

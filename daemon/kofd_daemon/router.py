@@ -1,0 +1,113 @@
+"""The ROUTER socket, with bounds on what one peer can make it hold."""
+
+from collections import deque
+from contextlib import ExitStack
+from pathlib import Path
+
+import zmq
+
+from kofd.errors import KofdError
+from kofd_client import keys, wire
+from kofd_daemon import store
+from kofd_daemon.config import DaemonConfig
+from kofd_daemon.keys import AllowList
+
+# libzmq drops the connection, silently, for a frame above its limit. Below that, we can say why.
+MAX_FRAME = 4 * wire.MAX_MESSAGE
+MAX_INCOMING = 16  # messages queued for each peer; more wait in TCP, and none is lost
+MAX_OUTGOING = 2048  # messages queued for each peer; more are dropped, and asked for again
+MAX_LARGE = 4 * wire.LARGE_WINDOW  # of those, how many may be large
+
+# pyzmq's flags are enums, which are slow to combine and to pass.
+_NOW, _MORE_NOW = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
+_EVENTS, _POLLIN, _RCVTIMEO = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.RCVTIMEO)
+_send = zmq.backend.Socket.send  # without the wrapper for draft socket types
+
+
+class Router:
+    def __init__(self, config: DaemonConfig, allowed: AllowList) -> None:
+        self.dropped = 0  # messages that a slow peer had no room for
+        self._keyed, self._timeout = config.key is not None, -1
+        self._large: dict[bytes, deque[zmq.MessageTracker]] = {}
+        with ExitStack() as stack:
+            context = stack.enter_context(zmq.Context())
+            if config.key:
+                from zmq.auth.thread import ThreadAuthenticator
+
+                authenticator = ThreadAuthenticator(context)
+                authenticator.start()
+                stack.callback(authenticator.stop)
+                authenticator.configure_curve_callback("kofd", allowed)
+            self._socket = socket = stack.enter_context(context.socket(zmq.ROUTER))
+            socket.linger, socket.router_mandatory, socket.maxmsgsize = 300, True, MAX_FRAME
+            socket.rcvhwm, socket.sndhwm, socket.backlog = MAX_INCOMING, MAX_OUTGOING, 1024
+            socket.router_handover = True  # else a client that names its connection cannot return
+            socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 120  # ZMTP's heartbeats can abort
+            socket.ipv6 = "[" in config.bind
+            if config.key:
+                socket.curve_secretkey, socket.curve_server = keys.read(config.key)[1], True
+                socket.zap_domain = b"kofd"
+            if config.bind.startswith("ipc://") and not config.bind.startswith("ipc://@"):
+                path = Path(config.bind.removeprefix("ipc://"))  # a second bind would take it over
+                if path.exists() and not path.is_socket():
+                    raise KofdError(f"cannot bind {config.bind}: another kind of file is there")
+                stack.enter_context(store.lock(path.with_name(f"{path.name}.lock"), config.bind))
+            try:
+                socket.bind(config.bind)
+            except zmq.ZMQError as error:
+                raise KofdError(
+                    f"cannot bind {config.bind}: {zmq.strerror(error.errno or 0)}"
+                ) from None
+            self.close = stack.pop_all().close
+
+    def has_more(self) -> bool:
+        return bool(self._socket.get(_EVENTS) & _POLLIN)  # type: ignore[operator]
+
+    def receive(self, milliseconds: int) -> tuple[bytes, str, bytes | None] | None:
+        """An address, its public key and its payload, which is None if it came in many frames."""
+        socket = self._socket
+        if milliseconds and milliseconds != self._timeout:
+            socket.set(_RCVTIMEO, milliseconds)
+            self._timeout = milliseconds
+        try:
+            address = socket.recv(0 if milliseconds else _NOW)
+        except zmq.Again:
+            return None
+        frame = socket.recv(0, False)
+        public = str(frame.get("User-Id")) if self._keyed else ""
+        if not frame.more:
+            return address, public, frame.bytes
+        while socket.recv(0, False).more:
+            pass
+        return address, public, None
+
+    def send(self, address: bytes, message: bytes) -> bool:
+        """Send without ever waiting. Return False if the peer has gone."""
+        large = len(message) >= wire.LARGE
+        if large and not self._has_room(address):
+            self.dropped += 1
+            return True
+        try:
+            _send(self._socket, address, _MORE_NOW)
+        except zmq.Again:
+            self.dropped += 1
+            return True
+        except zmq.ZMQError as error:
+            if error.errno != zmq.EHOSTUNREACH:
+                raise
+            return False
+        if large:
+            frame = zmq.Frame(message, track=True, copy=False)
+            self._large.setdefault(address, deque()).append(frame.tracker)
+            self._socket.send(frame, _NOW, copy=False)
+        else:
+            _send(self._socket, message, _NOW)
+        return True
+
+    def _has_room(self, address: bytes) -> bool:
+        for peer, unsent in list(self._large.items()):
+            while unsent and unsent[0].done:
+                unsent.popleft()
+            if not unsent:
+                del self._large[peer]
+        return len(self._large.get(address, ())) < MAX_LARGE

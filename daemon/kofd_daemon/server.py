@@ -1,0 +1,96 @@
+"""The main loop: read a batch of requests, commit it once, then answer."""
+
+import gc
+import logging
+import signal
+import time
+from contextlib import ExitStack
+from types import FrameType
+
+from kofd.errors import KofdError
+from kofd_daemon import metrics
+from kofd_daemon.config import Config
+from kofd_daemon.daemon import Daemon
+from kofd_daemon.errors import Malformed
+from kofd_daemon.router import Router
+
+IDLE = 100  # milliseconds between looks at the signals while nothing happens
+BATCH_SECONDS, BATCH_BYTES = 0.005, 2**22  # a batch ends here even if more requests wait
+CHORES = 0.01  # seconds between turns for housekeeping and for the other threads
+
+log = logging.getLogger(__name__)
+
+
+class Server:
+    """A daemon with its sockets. Making one recovers the state and binds; `run` serves."""
+
+    def __init__(self, config: Config) -> None:
+        self.stopping = self._reloading = False
+        with ExitStack() as stack:
+            self.daemon = Daemon(config)
+            stack.callback(self.daemon.ledger.close)
+            self.router = Router(config.daemon, self.daemon.allowed)
+            stack.callback(self.router.close)
+            if config.daemon.metrics:
+                stack.callback(metrics.serve(config.daemon.metrics, self.daemon, self.router))
+            self._resources = stack.pop_all()
+
+    def on_signal(self, number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGHUP:
+            self._reloading = True
+        else:
+            self.stopping = True
+
+    def run(self) -> None:
+        """Serve until `stopping`, then let go of everything."""
+        daemon, router, next_chores = self.daemon, self.router, 0.0
+        with self._resources:
+            daemon.clocks.start(time.time())
+            while not self.stopping:
+                self._read_batch()
+                now = time.time()
+                for address, _, message in daemon.finish(now):
+                    if not router.send(address, message):
+                        daemon.clocks.gone(address, now)
+                if (clock := time.monotonic()) >= next_chores:
+                    next_chores = clock + CHORES
+                    self._chores(now)
+
+    def _read_batch(self) -> None:
+        daemon, router = self.daemon, self.router
+        wait = (daemon.clocks.due - time.time()) * 1000
+        request = router.receive(IDLE if wait >= IDLE else max(int(wait + 0.999), 0))
+        start = now = time.time()
+        while request:
+            address, public, payload = request
+            if payload is None:
+                daemon.refuse(address, None, Malformed("a request is one frame, from a DEALER"))
+            else:
+                daemon.handle(address, public, payload, now)
+            now = time.time()
+            full = abs(now - start) > BATCH_SECONDS or daemon.ledger.batch_bytes > BATCH_BYTES
+            request = router.receive(0) if not full and router.has_more() else None
+
+    def _chores(self, now: float) -> None:
+        self.daemon.ledger.tidy(now)
+        self.daemon.links.expire(now)
+        if self._reloading:
+            self._reloading = False
+            try:
+                self.daemon.reload(now)
+            except KofdError as error:
+                log.error("the config was not reloaded, and the old one stays: %s", error)
+        # This loop takes the interpreter back too quickly for a thread that waits to get it.
+        time.sleep(0.00005)
+
+
+def serve(config: Config) -> None:
+    """Run a daemon in this process, until SIGTERM or SIGINT. SIGHUP reloads its config."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    server = Server(config)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, server.on_signal)
+    gc.freeze()  # a full collection would walk all of numba, and pause every stream
+    log.info("serving %d stream(s) at %s", len(config.streams), config.daemon.bind)
+    server.run()
+    log.info("stopped")

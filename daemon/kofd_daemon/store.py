@@ -1,0 +1,205 @@
+"""The state folder's SQLite database: a journal, and the latest snapshot of each stream.
+
+A journal row is one commit, with the entries of any number of streams. A snapshot includes its
+stream's entries up to a row, and `replay_from` is the first row that some snapshot lacks. Earlier
+rows are kept only for export. Every blob has a checksum, since SQLite itself has none.
+"""
+
+import fcntl
+import math
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, NamedTuple
+
+from kofd_daemon.errors import BadState
+
+FILE = "kofd.db"
+FORMAT = 1
+APPLICATION = int.from_bytes(b"kofd")
+CHECK_WHOLE = (
+    2**27
+)  # bytes; of a larger database only what recovery reads is checked, to start fast
+PAGE = 2**23  # bytes of journal per read, since a long read would keep the log from being reused
+
+_SCHEMA = f"""
+PRAGMA application_id = {APPLICATION};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE journal (id INTEGER PRIMARY KEY, time REAL, checksum INTEGER, entries BLOB);
+CREATE TABLE snapshots (stream TEXT PRIMARY KEY, upto INTEGER, checksum INTEGER, data BLOB);
+CREATE TABLE progress (replay_from INTEGER);
+INSERT INTO progress VALUES (1);
+PRAGMA journal_mode = WAL;
+"""
+
+
+class Saved(NamedTuple):
+    stream: str
+    upto: int
+    data: bytes
+
+
+def lock(path: Path, what: str) -> BinaryIO:
+    """Hold a lock file until it is closed, or the process ends."""
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise BadState(f"another kofd is using {what}") from None
+    return file
+
+
+class Reader:
+    """Reads a state folder, also while a daemon writes to it, and never changes its data."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE
+        if not self.path.is_file():
+            raise BadState(f"there is no state in {folder}")
+        self.db = sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True)
+        if self._value("PRAGMA application_id") != APPLICATION:
+            raise self.damaged("it is not a kofd database")
+        if (found := self._value("PRAGMA user_version")) != FORMAT:
+            raise BadState(
+                f"{self.path} has format {found}, and this kofd reads format {FORMAT}; "
+                "upgrade kofd. The file was not changed"
+            )
+
+    @property
+    def replay_from(self) -> int:
+        return int(self._value("SELECT replay_from FROM progress"))
+
+    @property
+    def last_row(self) -> int:
+        return max(int(self._value("SELECT max(id) FROM journal") or 0), self.replay_from - 1)
+
+    def streams(self) -> list[str]:
+        return [name for (name,) in self._rows("SELECT stream FROM snapshots ORDER BY stream")]
+
+    def snapshot(self, stream: str) -> Saved | None:
+        query = "SELECT upto, checksum, data FROM snapshots WHERE stream = ?"
+        for upto, checksum, data in self._rows(query, stream):
+            if not isinstance(data, bytes) or _checksum(data, stream, upto) != checksum:
+                raise self.damaged(f"the snapshot of {stream!r} fails its checksum")
+            return Saved(stream, upto, data)
+        return None
+
+    def journal(self, first: int = 0) -> Iterator[tuple[int, bytes]]:
+        """The id and entries of each row from `first`, up to the row that is the last one now."""
+        query = "SELECT id, checksum, entries FROM journal WHERE id BETWEEN ? AND ? ORDER BY id"
+        last = self.last_row
+        while page := list(self._rows(query, first, last, limit=PAGE)):
+            for row, checksum, entries in page:
+                if not isinstance(entries, bytes) or zlib.crc32(entries, row) != checksum:
+                    raise self.damaged(f"journal row {row} fails its checksum")
+                yield row, entries
+            first = row + 1
+
+    def check(self) -> None:
+        """Read the whole database, and raise if any of it is damaged."""
+        if (verdict := self._value("PRAGMA integrity_check(1)")) != "ok":
+            raise self.damaged(" ".join(verdict.split()))
+        for _ in self.journal():
+            pass
+
+    def damaged(self, why: str) -> BadState:
+        return BadState(
+            f"{self.path} is damaged: {why}. It was not changed; restore a backup, "
+            "or move the folder away to start afresh"
+        )
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _value(self, query: str) -> Any:
+        for (value,) in self._rows(query):
+            return value
+        raise self.damaged("a table is empty")
+
+    def _rows(self, query: str, *values: object, limit: float = math.inf) -> Iterator[Any]:
+        try:
+            with closing(self.db.execute(query, values)) as cursor:
+                for row in cursor:
+                    yield row
+                    limit -= 100 + (len(row[-1]) if isinstance(row[-1], bytes) else 0)
+                    if limit < 0:
+                        return
+        except (sqlite3.DatabaseError, UnicodeError) as error:
+            raise self.damaged(str(error)) from None
+
+
+class Writer:
+    """Each method is one transaction, which is kept once it returns."""
+
+    def __init__(self, reader: Reader, sync: Literal["disk", "os"]) -> None:
+        self.last_row = reader.last_row
+        self._db = sqlite3.connect(reader.path, isolation_level=None)
+        # With a write-ahead log, NORMAL may lose the last commits to a power cut, but no more.
+        self._db.executescript(f"""
+            PRAGMA synchronous = {"FULL" if sync == "disk" else "NORMAL"};
+            PRAGMA fullfsync = ON;
+            PRAGMA secure_delete = OFF;
+            PRAGMA wal_autocheckpoint = 4000;
+            PRAGMA journal_size_limit = {2**26};
+        """)
+        self._execute = self._db.cursor().execute
+
+    def append(self, time: float, entries: bytes) -> None:
+        row = self.last_row + 1
+        values = row, time, zlib.crc32(entries, row), entries
+        self._execute("INSERT INTO journal VALUES (?, ?, ?, ?)", values)
+        self.last_row = row
+
+    def snapshot(self, snapshots: Iterable[tuple[str, bytes]], replay_from: int) -> None:
+        upto = self.last_row
+        rows = ((name, upto, _checksum(data, name, upto), data) for name, data in snapshots)
+        with self._db:
+            self._execute("BEGIN")
+            self._db.executemany("INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?)", rows)
+            self._execute("UPDATE progress SET replay_from = ?", (replay_from,))
+
+    def prune(self, before: float, max_bytes: float) -> None:
+        """Drop rows that recovery does not need, while they are too old or there is too much."""
+        excess, last, dropped = self.size() - max_bytes, 0, 0
+        query = """SELECT id, time, length(entries) FROM journal
+                   WHERE id < (SELECT replay_from FROM progress) ORDER BY id LIMIT 200000"""
+        with closing(self._db.execute(query)) as rows:
+            for row, time, size in rows:
+                if (time >= before and dropped >= excess) or dropped > 2**26:  # a bit at a time
+                    break
+                last, dropped = row, dropped + size + 24
+        if last:
+            self._execute("DELETE FROM journal WHERE id <= ?", (last,))
+
+    def size(self) -> int:
+        """Bytes in use. The file keeps its largest size, and free pages are used again."""
+        query = """SELECT (page_count - freelist_count) * page_size
+                   FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+        return int(self._execute(query).fetchall()[0][0])
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def create(folder: Path) -> None:
+    """Make an empty database, all at once, so that a database that exists is never half made."""
+    if any(folder.glob(f"{FILE}-wal")):
+        raise BadState(f"{folder} has the log of a database, but {FILE} itself is gone")
+    draft = folder / f"{FILE}.new"
+    for leftover in folder.glob(f"{draft.name}*"):
+        leftover.unlink()
+    with closing(sqlite3.connect(draft)) as db:
+        db.executescript(_SCHEMA)
+    draft.rename(folder / FILE)
+    for directory in (folder, folder.parent):
+        descriptor = os.open(directory, os.O_RDONLY)
+        os.fsync(descriptor)
+        os.close(descriptor)
+
+
+def _checksum(data: bytes, stream: str, upto: object) -> int:
+    return zlib.crc32(data, zlib.crc32(f"{stream} {upto}".encode()))

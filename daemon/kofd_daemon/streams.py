@@ -1,0 +1,55 @@
+"""From a config to the services that it describes, with whatever they have learned before."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+
+import numpy as np
+
+from kofd.drift import DriftWatch
+from kofd.errors import KofdError
+from kofd.settings import MethodName, Task
+from kofd.stream import Stream, StreamSettings
+from kofd_daemon.config import StreamConfig
+from kofd_daemon.service import Service
+
+
+def build(
+    configs: Mapping[str, StreamConfig], stored: Callable[[str], Service | None]
+) -> dict[str, Service]:
+    """Nothing that is stored is changed: a stream with new settings is a copy."""
+    services = {}
+    for name, config in configs.items():
+        old, settings = stored(name), config.of_stream()
+        try:
+            if old is None:
+                service = Service(_new(config))
+            else:
+                service = old if old.stream.settings == settings else old.configured(settings)
+        except (KofdError, OSError) as error:
+            cure = "" if old is None else "; undo that, or use a new name to start afresh"
+            raise KofdError(f"[streams.{name}] {error}{cure}") from None
+        if config.method == "adaptive" and not service.stream.drift:
+            service.stream.drift = DriftWatch()
+            service.stream.drifts = old.stream.drifts if old else 0
+        _warm_up(config.method, config.task)
+        services[name] = service
+    return services
+
+
+def _new(config: StreamConfig) -> Stream:
+    stream = Stream(config.of_stream())
+    if config.history:
+        from kofd import history, recording
+
+        history.study(stream.learner, recording.read(config.history), config.target)
+    return stream
+
+
+@cache
+def _warm_up(method: MethodName, task: Task) -> None:
+    """Load or compile the kernels now, so that no request has to wait for that."""
+    stream = Stream(StreamSettings(sensors=("a", "b", "c"), budget=2, method=method, task=task))
+    stream.tell({"a": 1.0})
+    if task != "field":
+        stream.label(0, 1.0)
+    stream.tell_block(np.ones(stream.learner.schedule(2).indices.shape))

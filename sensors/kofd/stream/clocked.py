@@ -1,0 +1,246 @@
+"""A stream whose steps follow a period, with its readings gathered from many gateways.
+
+The caller owns the clock: once `due` has come it calls `close` if the step is open, else `open`.
+
+1. A step closes at its deadline, or once every live gateway that is awake has answered.
+2. A reading for a closed step trains the model if that step awaits it. What was served stands.
+3. Steps in a gateway's schedule keep their times, so after an outage they close empty and await
+   their readings. Any other lost time is skipped, and step numbers simply go on.
+4. A report is placed by its step, never by a gateway's clock.
+"""
+
+import math
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from kofd import checks
+from kofd.errors import AlreadyApplied, KofdError, OutOfOrder, TooLarge
+from kofd.learner import NOT_AWAITED
+from kofd.steps import Estimate, Query
+from kofd.stream.roster import PATIENCE, Gateway, Roster
+from kofd.stream.stream import Stream
+from kofd.stream.timetable import Timetable
+
+CLOCK_IS_SET = 1e9  # September 2001; a device whose clock was never set says 1970 or 2000
+MAX_SHARES = 2**16  # readings in one gateway's schedule, which must fit in a message
+STAMPS = 128  # for each sensor, the pushed readings whose repeats are recognised
+
+
+class Taken(NamedTuple):
+    """What became of some readings."""
+
+    step: int
+    late: bool
+    used: dict[str, float]
+    rejected: dict[str, str]
+
+
+class ClockedState(msgspec.Struct):
+    timetable: Timetable = msgspec.field(default_factory=Timetable)
+    roster: Roster = msgspec.field(default_factory=Roster)
+    is_open: bool = False
+    attended: bool = False  # the step opened in time for gateways to be asked
+    promised: int = 0  # schedules reach up to this step
+    readings: dict[str, float | None] = {}  # of the current step; None is an answer with no value
+    label: float | None = None
+    stamps: dict[str, list[int]] = {}
+    missed_deadlines: int = 0  # steps that closed without the answer of a gateway they waited for
+    overruns: int = 0  # times that a step could not be opened before its deadline
+
+
+class Clocked:
+    def __init__(self, stream: Stream, state: ClockedState | None = None) -> None:
+        self.stream, self.learner, self.state = stream, stream.learner, state or ClockedState()
+        self._owners = self.state.roster.owners()
+
+    @property
+    def period(self) -> float:
+        return self.state.timetable.period(self.learner.step)
+
+    @property
+    def deadline(self) -> float:
+        """Seconds that the current step stays open at most."""
+        return self.stream.settings.wait(self.period)
+
+    @property
+    def due(self) -> float:
+        """When the current step must open or close."""
+        state, step = self.state, self.learner.step
+        if not state.timetable.runs:
+            return 0.0
+        opens = state.timetable.opens(step)
+        if not state.is_open:
+            return opens
+        polled = self.stream.settings.mode == "poll"
+        if polled and state.readings and not self._waiting():
+            return 0.0
+        return opens + self.deadline
+
+    def overdue(self, now: float) -> bool:
+        """Whether it is time to open or close, as it also is if the clock was set back."""
+        if now >= self.due:
+            return True
+        step, timetable = self.learner.step, self.state.timetable
+        return timetable.opens(step) - now > timetable.period(step - 1) + timetable.period(step)
+
+    def open(self, now: float) -> dict[str, list[str]]:
+        """Open the step, or move it to the next period. Return the share of each gateway to ask."""
+        state, step, settings = self.state, self.learner.step, self.stream.settings
+        timetable, period = state.timetable, self._wanted_period
+        late = now - timetable.opens(step) if timetable.runs else -math.inf
+        promised = step < state.promised and late >= 0
+        in_time = late >= 0 and late < self.deadline
+        state.overruns += late >= 0 and not in_time
+        if not promised and not (in_time and self.period == period):
+            start = math.floor(now / period) * period
+            in_time = now - start < settings.wait(period) and not (in_time and now - late > start)
+            oldest = step - max(settings.label_window, settings.reading_window) - 1
+            timetable.restart(step, start if in_time else start + period, period, oldest=oldest)
+        state.is_open, state.attended = in_time or promised, in_time
+        shares: dict[str, list[str]] = {}
+        for sensor in self._waiting() if in_time and settings.mode == "poll" else ():
+            shares.setdefault(self._owners[sensor], []).append(sensor)
+        return shares
+
+    def close(self) -> Estimate:
+        state, settings, asked = self.state, self.stream.settings, self.learner.ask().sensors
+        readings = {name: x for name, x in state.readings.items() if x is not None}
+        wanted = settings.sensors if settings.mode == "push" else asked
+        awaited = [name for name in wanted if name not in state.readings]
+        hidden = None
+        if settings.mode == "shadow":
+            hidden, readings = (
+                readings,
+                {name: readings.pop(name) for name in asked if name in readings},
+            )
+        elif settings.mode == "poll" and state.attended and awaited:
+            state.missed_deadlines += bool(self._waiting())
+            answered = {self._owners.get(name) for name in state.readings} - {None}
+            silent = {self._owners.get(name) for name in awaited} - answered
+            if state.roster.count_misses(self.learner.step, silent):
+                self.roster_changed()
+        estimate = self.stream.tell(readings, state.label, awaited=awaited, hidden=hidden)
+        state.is_open, state.readings, state.label = False, {}, None
+        return estimate
+
+    def join(self, name: str, sensors: list[str], ahead: int, sleeps: bool) -> list[Query]:
+        """Enrol a gateway, and return its share of the open step or of the next `ahead` steps."""
+        state, step, settings = self.state, self.learner.step, self.stream.settings
+        if settings.mode != "poll":
+            raise KofdError(f"a stream in {settings.mode} mode asks no gateway; push to it")
+        if ahead > (most := min(settings.reading_window, MAX_SHARES // self.learner.width)):
+            raise TooLarge(f"ahead may be at most {most}; see the stream's reading_window")
+        if sleeps and not ahead:
+            raise KofdError("a gateway that sleeps needs a schedule: set ahead")
+        self.learner.intake.indices(sensors)
+        state.roster.join(name, Gateway(list(dict.fromkeys(sensors)), sleeps, step + ahead))
+        self.roster_changed()
+        if (
+            state.timetable.period(step + ahead) == self._wanted_period
+        ):  # else let the old period run out
+            state.promised = max(state.promised, step + ahead)
+        count = max(min(ahead, state.promised - step), state.is_open)
+        return [
+            Query(query.step, tuple(s for s in query.sensors if self._owners.get(s) == name))
+            for query in self.learner.schedule(count)
+        ]
+
+    def leave(self, name: str) -> None:
+        """Give up on a gateway that cannot be reached."""
+        if gateway := self.state.roster.gateways.get(name):
+            gateway.missed = PATIENCE
+            self.roster_changed()
+
+    def report(self, name: str, step: int, readings: Mapping[str, Any]) -> Taken:
+        """Take a gateway's answer to a query. A sensor's first answer in a step counts."""
+        if step > self.learner.step:
+            raise OutOfOrder(f"step {step} has not come; the current step is {self.learner.step}")
+        if self.stream.settings.mode != "poll":
+            raise KofdError(
+                f"a stream in {self.stream.settings.mode} mode takes pushes, not reports"
+            )
+        taken = self._take(step, readings, replace=False)
+        gateway = self.state.roster.gateways.get(name)
+        if gateway and gateway.alive:
+            gateway.missed = 0
+        return taken
+
+    def push(
+        self, readings: Mapping[str, Any], stamp: str, time: float | None, now: float
+    ) -> Taken:
+        """Take readings that nobody asked for. A sensor's last one in a period counts."""
+        if self.stream.settings.mode == "poll":
+            raise KofdError('this stream asks its gateways; pushes need mode = "push" or "shadow"')
+        stamps, step = self.state.stamps, self.learner.step
+        if time is not None and CLOCK_IS_SET < time < min(now, self.state.timetable.opens(step)):
+            step = self.step_at(time, now)
+        marks = {}
+        if stamp or time is not None:
+            known = (item for item in readings.items() if not self.learner.intake.fault(*item))
+            marks = {name: zlib.crc32(repr((stamp, time, float(x))).encode()) for name, x in known}
+        repeats = {name for name, mark in marks.items() if mark in stamps.get(name, ())}
+        taken = self._take(
+            step, {n: x for n, x in readings.items() if n not in repeats}, replace=True
+        )
+        for name in sorted(marks.keys() - repeats):
+            stamps[name] = [*stamps.get(name, [])[1 - STAMPS :], marks[name]]
+        return taken
+
+    def label(self, step: int, label: Any) -> bool:
+        """As `Stream.label`, but the label of the open step is held until that closes."""
+        state = self.state
+        if step != self.learner.step or not state.is_open:
+            return self.stream.label(step, label)
+        known, held = checks.label(label, self.stream.settings.task), state.label
+        if held not in (None, known):
+            raise AlreadyApplied(f"step {step} already has the label {held:g}")
+        state.label = known
+        return held is None
+
+    def step_at(self, time: float | None, now: float) -> int:
+        """The step that holds a device's time, or else the present, if that time cannot be true."""
+        time = time if time is not None and CLOCK_IS_SET < time < now else now
+        return min(self.state.timetable.step_at(time), self.learner.step)
+
+    def roster_changed(self) -> None:
+        settings, roster = self.stream.settings, self.state.roster
+        self._owners = roster.owners()
+        self.learner.exclude(
+            roster.unreachable(settings.sensors) if settings.mode == "poll" else ()
+        )
+
+    @property
+    def _wanted_period(self) -> float:
+        return self.stream.settings.period or math.inf
+
+    def _waiting(self) -> list[str]:
+        """The sensors of the query whose gateway is alive and awake, and has not answered."""
+        gateways, owners, answered = self.state.roster.gateways, self._owners, self.state.readings
+        asked = self.learner.ask().sensors
+        return [
+            s for s in asked if s not in answered and s in owners and not gateways[owners[s]].sleeps
+        ]
+
+    def _take(self, step: int, readings: Mapping[str, Any], *, replace: bool) -> Taken:
+        late, held = step < self.learner.step, self.state.readings
+        if late:
+            rejected = self.stream.amend(step, readings)
+        else:
+            rejected = {}
+            for name, value in readings.items():
+                if reason := self.learner.intake.fault(name, value):
+                    rejected[name] = reason
+                    if not replace and reason != "unknown sensor":
+                        held.setdefault(name, None)
+                elif replace or name not in held:
+                    held[name] = float(value)
+                else:
+                    rejected[name] = NOT_AWAITED
+        if not replace and rejected and list(rejected.values()) == [NOT_AWAITED] * len(readings):
+            raise AlreadyApplied(f"step {step} has these readings already, or did not ask for them")
+        self.stream.left_out.update(why for why in rejected.values() if why != NOT_AWAITED)
+        used = {name: float(x) for name, x in readings.items() if name not in rejected}
+        return Taken(step, late, used, rejected)

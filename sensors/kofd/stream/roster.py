@@ -1,0 +1,67 @@
+"""Which gateway reads which sensor of a clocked stream, and which gateways are alive."""
+
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from kofd.errors import TooLarge
+
+MAX_GATEWAYS = 1000  # for one stream
+PATIENCE = 2  # queries in a row that a gateway may leave unanswered before it counts as dead
+
+
+class Gateway(msgspec.Struct):
+    sensors: list[str]
+    sleeps: bool  # no step waits for it
+    until: int  # it has the schedule of the steps before this one
+    missed: int = 0
+
+    @property
+    def alive(self) -> bool:
+        return self.missed < PATIENCE
+
+
+class Roster(msgspec.Struct):
+    """Of the live gateways that claim a sensor, the last to join owns it.
+
+    Sensors that nobody claims get the patience of one more gateway, renewed whenever a new one
+    joins. Otherwise the first to take a schedule would be given the whole budget.
+    """
+
+    gateways: dict[str, Gateway] = {}
+    unclaimed_missed: int = 0
+
+    def join(self, name: str, gateway: Gateway) -> None:
+        if name not in self.gateways:
+            if len(self.gateways) >= MAX_GATEWAYS:
+                dead = [known for known, other in self.gateways.items() if not other.alive]
+                if not dead:
+                    raise TooLarge(f"a stream can have at most {MAX_GATEWAYS} gateways")
+                del self.gateways[dead[0]]
+            self.unclaimed_missed = 0
+        self.gateways[name] = gateway
+
+    def owners(self) -> dict[str, str]:
+        """The live gateway of each sensor that has one."""
+        live = ((name, gateway) for name, gateway in self.gateways.items() if gateway.alive)
+        return {sensor: name for name, gateway in live for sensor in gateway.sensors}
+
+    def unreachable(self, sensors: Collection[str]) -> set[str]:
+        """Sensors not worth asking for. With nobody to ask, all are treated alike."""
+        out = {sensor for gateway in self.gateways.values() for sensor in gateway.sensors}
+        if self.unclaimed_missed >= PATIENCE:
+            out.update(sensors)
+        out = out.intersection(sensors) - self.owners().keys()
+        return out if len(out) < len(sensors) else set()
+
+    def count_misses(self, step: int, names: Iterable[str | None]) -> bool:
+        """Count a miss for each, None standing for nobody. Return whether any has now died."""
+        died = False
+        for name in names:
+            if name is None:
+                self.unclaimed_missed += 1
+                died |= self.unclaimed_missed == PATIENCE
+            elif not ((gateway := self.gateways[name]).sleeps and step < gateway.until):
+                gateway.missed += 1
+                died |= gateway.missed == PATIENCE
+        return died
