@@ -60,7 +60,9 @@ class Reader:
         self.path = folder / FILE
         if not self.path.is_file():
             raise BadState(f"there is no state in {folder}")
-        self.db = sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True)
+        self.db = sqlite3.connect(
+            f"{self.path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
+        )
         if self._value("PRAGMA application_id") != APPLICATION:
             raise self.damaged("it is not a kofd database")
         if (found := self._value("PRAGMA user_version")) != FORMAT:
@@ -137,7 +139,7 @@ class Writer:
 
     def __init__(self, reader: Reader, sync: Literal["disk", "os"]) -> None:
         self.last_row = reader.last_row
-        self._db = sqlite3.connect(reader.path, isolation_level=None)
+        self._db = sqlite3.connect(reader.path, isolation_level=None, check_same_thread=False)
         # With a write-ahead log, NORMAL may lose the last commits to a power cut, but no more.
         self._db.executescript(f"""
             PRAGMA synchronous = {"FULL" if sync == "disk" else "NORMAL"};
