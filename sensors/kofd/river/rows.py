@@ -32,7 +32,8 @@ class Seen(NamedTuple):
 
 
 def _seen(readings: dict[str, float], estimate: Estimate) -> Seen:
-    return Seen(readings, estimate.step, estimate.prediction, estimate.field)
+    field = estimate.field if estimate.prediction is None else None  # it is large, so only if used
+    return Seen(readings, estimate.step, estimate.prediction, field)
 
 
 class Rows:
