@@ -11,7 +11,7 @@ BLOCK = 32  # losses; the usual level is a quantile of the means of such blocks
 BLOCKS = 64  # that are remembered
 WARM_UP = 8  # blocks before a report, at the start and again after each report
 QUANTILE = 0.75
-SURPRISE = 3.0  # times the usual level
+SURPRISE = 2.0  # times the usual level
 MAJORITY = 0.5  # of the last BLOCK or so losses must be surprises
 PATIENCE = 4 * BLOCK  # losses after ADWIN's signal, for that majority to form
 

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from kofd import Learner
 from kofd.drift import DriftWatch
+from playing import correlated, names, play
 
 
 def reports(losses):
@@ -45,3 +47,23 @@ def test_each_lasting_shift_is_reported_once(seed, recovery):
 def test_units_make_no_difference(unit):
     losses = noise(4000) * np.repeat([1, 30], 2000)
     assert reports(unit * losses) == reports(losses) != []
+
+
+def adaptive_reports(rows, labels):
+    return reports((play(Learner(names(6), 3), rows, labels) - labels) ** 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("offset", "slope"), [(3, -1), (0, -1), (3, 1), (0, 2)])
+def test_a_lasting_shift_in_the_relation_is_one_drift_of_the_adaptive_learner(seed, offset, slope):
+    rows, labels = correlated(4000, 6, seed)
+    labels[1500:] = offset + slope * labels[1500:]
+    (reported,) = adaptive_reports(rows, labels)
+    assert 1500 < reported < 1600
+
+
+@pytest.mark.parametrize("where", ["reading", "label"])
+def test_a_spike_is_no_drift_of_the_adaptive_learner(where):
+    rows, labels = correlated(4000, 6)
+    (rows if where == "reading" else labels)[[500, 1500, 3000]] += 1000
+    assert adaptive_reports(rows, labels) == []
