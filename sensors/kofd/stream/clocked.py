@@ -142,7 +142,7 @@ class Clocked:
             state.timetable.period(step + ahead) == self._wanted_period
         ):  # else let the old period run out
             state.promised = max(state.promised, step + ahead)
-        count = max(min(ahead, state.promised - step), state.is_open)
+        count = max(min(ahead, state.promised - step), int(state.is_open))
         return [
             Query(query.step, tuple(s for s in query.sensors if self._owners.get(s) == name))
             for query in self.learner.schedule(count)
