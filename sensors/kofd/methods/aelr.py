@@ -14,7 +14,7 @@ import numpy as np
 from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
 from kofd.methods import ball
-from kofd.methods.unbiased import Unbiased, gradient, gradient_size, remember, set_mass, set_masses
+from kofd.methods.unbiased import Turns, Unbiased, play, set_mass, set_masses
 from kofd.settings import Settings
 
 RADIUS = 3.0  # room for nine independent sensors that matter equally, once standardised
@@ -23,47 +23,27 @@ LEEWAY = 1e3  # ‖z⁺ + z⁻‖₁ is a running sum, which loses digits if it 
 
 
 @kernel()
-def _play(
-    step: int,
-    asked: Indices,
-    notes: Floats,
-    values: Floats,
-    labelled_step: int,
-    labels: Floats,
-    cores: Array,
-    scales: Array,
-    w: Array,
-    awaiting: Array,
-    noted: Floats,
-    masses: Floats,
-    squares: Floats,
-    theta: Floats,
+def _play(turns: Turns, arrays: tuple[Array, ...]) -> None:
+    play(_update, turns, arrays)
+
+
+@kernel()
+def _update(
+    core: Any, w: Array, masses: Floats, theta: Floats, row: Array, factor: float, size: float
 ) -> None:
-    """By turns, keep a row of readings and learn from a label. Either may run out."""
-    core, d = cores[0], len(w)
-    for i in range(max(len(values), len(labels))):
-        if i < len(values):
-            remember(core, scales, awaiting, noted, step + i, asked[i], notes[i], values[i])
-        if i >= len(labels) or math.isnan(labels[i]):
-            continue
-        slot = (labelled_step + i) % len(awaiting)
-        row = awaiting[slot]
-        n, factor = gradient(core, scales, w, row, noted[slot], labels[i], squares)
-        if n == 0 or squares[0] == 0:
-            continue
-        eta = core.eta or PACE * math.sqrt(d * math.log(2 * d)) / gradient_size(core, squares, d)
-        norm = 1 / core.shrink
-        for r in range(n):
-            j = row[r].sensor
-            norm -= _pair(theta, j)[0]
-            theta[j] -= min(max(eta * factor * row[r].x, -1.0), 1.0)  # φx̃ clipped to ±1/η
-            both, difference = _pair(theta, j)
-            norm += both
-            ball.move(core, w[j], core.radius * difference - w[j].raw)
-            set_mass(masses, j, abs(w[j].raw))
-        core.shrink = 1 / norm
-        if not 1 / LEEWAY < norm < LEEWAY or core.iterates % (1024 + d) == 0:
-            _relevel(core, w, masses, theta)
+    d, norm = len(w), 1 / core.shrink
+    eta = core.eta or PACE * math.sqrt(d * math.log(2 * d)) / size
+    for reading in row:
+        j = reading.sensor
+        norm -= _pair(theta, j)[0]
+        theta[j] -= min(max(eta * factor * reading.x, -1.0), 1.0)  # φx̃ clipped to ±1/η
+        both, difference = _pair(theta, j)
+        norm += both
+        ball.move(core, w[j], core.radius * difference - w[j].raw)
+        set_mass(masses, j, abs(w[j].raw))
+    core.shrink = 1 / norm
+    if not 1 / LEEWAY < norm < LEEWAY or core.iterates % (1024 + d) == 0:
+        _relevel(core, w, masses, theta)
 
 
 @kernel(inline="always")
@@ -92,10 +72,9 @@ class Aelr(Unbiased):
     _play = staticmethod(_play)
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings, RADIUS)
         d = len(settings.sensors)
-        self.theta = self.state["theta"] = np.append(np.zeros(d), math.log(2 * d))  # and the level
-        self._arrays += (self.theta,)
+        self.theta = np.append(np.zeros(d), math.log(2 * d))  # the last is the level
+        super().__init__(settings, RADIUS, self.theta)
 
     def inherit(self, old: Self, origin: Indices) -> None:
         super().inherit(old, origin)

@@ -36,6 +36,9 @@ UNIFORM, GAIN, PLACE, CHANCE, WEIGHT = range(5)
 
 HEAD_START = 200  # steps for each sensor
 
+# A step, its queries, notes and readings, and then a step and its labels; each with those after it.
+Turns = tuple[int, Indices, Floats, Floats, int, Floats]
+
 _NO_SENSORS, _NO_ROWS, _NO_LABELS = np.empty((0, 0), np.int32), np.empty((0, 0)), np.empty(0)
 
 
@@ -110,27 +113,34 @@ def _draw(
 
 
 @kernel(inline="always")
-def remember(
-    core: Any,
-    scales: Array,
-    awaiting: Array,
-    noted: Floats,
-    step: int,
-    asked: Indices,
-    notes: Floats,
-    values: Floats,
-) -> None:
-    """Keep a step's scaled readings and its notes until its label comes."""
-    slot = step % len(awaiting)
-    for r in range(len(asked)):
-        awaiting[slot, r].sensor = max(asked[r], 0)
-        awaiting[slot, r].x = scaled_reading(core, scales, asked[r], values[r])
-    for n in range(len(notes)):
-        noted[slot, n] = notes[n]
+def play(update: Callable[..., None], turns: Turns, arrays: tuple[Array, ...]) -> None:
+    """By turns, keep a row of readings and learn from a label. Either may run out.
+
+    `update` moves w along `factor` times `row`, which is φx̃. It is an argument only until this is
+    inlined, so the kernel that calls this can be cached.
+    """
+    step, asked, notes, values, labelled_step, labels = turns
+    cores, scales, w, awaiting, noted, masses, squares, own = arrays
+    core = cores[0]
+    for i in range(max(len(values), len(labels))):
+        if i < len(values):
+            slot = (step + i) % len(awaiting)
+            for r in range(asked.shape[1]):
+                awaiting[slot, r].sensor = max(asked[i, r], 0)
+                awaiting[slot, r].x = scaled_reading(core, scales, asked[i, r], values[i, r])
+            for column in range(notes.shape[1]):
+                noted[slot, column] = notes[i, column]
+        if i < len(labels) and not math.isnan(labels[i]):
+            slot = (labelled_step + i) % len(awaiting)
+            n, factor = _gradient(core, scales, w, awaiting[slot], noted[slot], labels[i], squares)
+            if n > 0 and squares[0] > 0:
+                # √Σ‖φx̃‖², as if more steps had gone before: long first steps are mostly noise.
+                size = math.sqrt(squares[0] * (1 + HEAD_START * len(w) / core.iterates))
+                update(core, w, masses, own, awaiting[slot, :n], factor, size)
 
 
 @kernel(inline="always")
-def gradient(
+def _gradient(
     core: Any, scales: Array, w: Array, row: Array, notes: Floats, label: float, squares: Floats
 ) -> tuple[int, float]:
     """Count an iterate, and return n and c such that φx̃ is c times the first n of `row`.
@@ -156,19 +166,13 @@ def gradient(
     return n, factor
 
 
-@kernel(inline="always")
-def gradient_size(core: Any, squares: Floats, d: int) -> float:
-    """√Σ‖φx̃‖², as if more steps had gone before: long first steps would be mostly noise."""
-    return math.sqrt(squares[0] * (1 + HEAD_START * d / core.iterates))
-
-
 class Unbiased(Linear):
-    """A subclass gives the kernel `_play`, and adds any arrays of its own to `_arrays`."""
+    """A subclass gives `_play`, which is `play` with its update, and `own`, that update's state."""
 
     notes = WEIGHT + 1
     _play: Callable[..., None]
 
-    def __init__(self, settings: Settings, radius: float) -> None:
+    def __init__(self, settings: Settings, radius: float, own: Floats) -> None:
         name = settings.method
         if settings.loss not in (None, "squared"):
             raise KofdError(f"method {name} takes only the squared loss; algorithm1 takes any")
@@ -181,11 +185,9 @@ class Unbiased(Linear):
         self._served = Algorithm1(msgspec.structs.replace(settings, **defaults))
         self.noted = np.zeros((len(self.awaiting), self.notes))  # of the steps in `awaiting`
         self.masses, self.squares = np.zeros(2 * len(self.entries)), np.zeros(1)
-        self.state |= {"noted": self.noted, "masses": self.masses, "squares": self.squares}
-        self._arrays: tuple[Array, ...] = (
-            *(self.core, self.scales, self.entries, self.awaiting),
-            *(self.noted, self.masses, self.squares),
-        )
+        added = {"noted": self.noted, "masses": self.masses, "squares": self.squares, "own": own}
+        self._arrays = (self.core, self.scales, self.entries, self.awaiting, *added.values())
+        self.state |= added
         self.state |= {f"served {name}": array for name, array in self._served.state.items()}
         self._one = np.empty(1)
 
@@ -194,18 +196,18 @@ class Unbiased(Linear):
         _draw(seed, step, fixed, pool, *plan, self.core, self.entries, self.masses)
 
     def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
-        self._play(step, *plan, values[None], 0, _NO_LABELS, *self._arrays)
+        self._play((step, *plan, values[None], 0, _NO_LABELS), self._arrays)
         return self._served.observe(step, plan, read, values)
 
     def learn(self, step: int, label: float) -> None:
         self._one[0] = label
-        self._play(0, _NO_SENSORS, _NO_ROWS, _NO_ROWS, step, self._one, *self._arrays)
+        self._play((0, _NO_SENSORS, _NO_ROWS, _NO_ROWS, step, self._one), self._arrays)
         self._served.learn(step, label)
 
     def observe_block(
         self, step: int, plan: Plan, values: Floats, labels: Floats, delay: int
     ) -> Estimates:
-        self._play(step, *plan, values, step - delay, labels, *self._arrays)
+        self._play((step, *plan, values, step - delay, labels), self._arrays)
         return self._served.observe_block(step, plan, values, labels, delay)
 
     def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
