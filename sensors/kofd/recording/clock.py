@@ -49,7 +49,7 @@ class Clock:
         if form in ("epoch", "elapsed") or (form == "serial" and not others):
             return self._counted(first)
         if first.dtype in (pl.Datetime, pl.Date) and not others:
-            self.is_utc = getattr(first.dtype, "time_zone", None) is not None
+            self.is_utc = self.is_utc or getattr(first.dtype, "time_zone", None) is not None
             return first.dt.epoch("us")
         text = [column.cast(pl.String).str.strip_chars() for column in columns]
         if self._pattern:
@@ -127,7 +127,7 @@ class Clock:
     def _tickets(self, text: pl.Series) -> pl.Series:
         if text.str.contains(r"^\d{8}").any():
             text = _from_compact(text)
-        parts = _split(text)
+        parts = _split_usual(text)
         self.is_utc = self.is_utc or parts["zoned"].any()
         self._within_days = self._within_days or parts["clock"].n_unique() > 1
         distinct = parts["date"].drop_nulls().unique(maintain_order=True)
@@ -173,6 +173,19 @@ def _from_compact(text: pl.Series) -> pl.Series:
     text = text.str.replace(r"^(\d{8})[T_ ]?(\d\d)(\d\d)", "${1} ${2}:${3}")
     text = text.str.replace(r"^(\d{8})[T_ ]?(\d\d)$", "${1} ${2}:00")
     return text.str.replace(r"^(\d{4})(\d\d)(\d\d)\b", "${1}-${2}-${3}")
+
+
+def _split_usual(text: pl.Series) -> pl.DataFrame:
+    """As `_split`, but several times faster where all end in hh:mm:ss, or all in hh:mm."""
+    for pattern, size in (("%H:%M:%S", 9), ("%H:%M", 6)):
+        ending = r"\d " + re.sub("%.", r"\\d\\d", pattern) + "$"
+        if not text.str.contains(ending).all(ignore_nulls=False):
+            continue
+        clock = text.str.tail(size - 1).str.to_time(pattern, strict=False, cache=False)
+        if not clock.has_nulls():
+            micros = clock.cast(pl.Int64) // 1000
+            return pl.select(date=text.str.head(-size), clock=micros, zoned=False)
+    return _split(text)
 
 
 def _split(text: pl.Series) -> pl.DataFrame:

@@ -86,18 +86,20 @@ def resolve(
 ) -> tuple[list[int | None], str]:
     """The day of each of a file's distinct dates, and their order, given or worked out."""
     readings = [readings_of(text) for text in texts]
-    order = order or _order(texts, readings, within_days)
     # A date that starts with its full year, or names its month, reads one way in any file.
-    plain = [re.search(r"^\d{4}|[^\W\d]", text) is not None for text in texts]
-    days = [
-        next(iter(days.values())) if sure and len(days) == 1 else days.get(order)
-        for days, sure in zip(readings, plain, strict=True)
-    ]
+    sure = {
+        text: each
+        for text, each in zip(texts, readings, strict=True)
+        if len(each) == 1 and re.search(r"^\d{4}|[^\W\d]", text)
+    }
+    open_ = {text: each for text, each in zip(texts, readings, strict=True) if text not in sure}
+    order = order or _order(open_ or sure, within_days)
+    days = [min(sure[text].values()) if text in sure else open_[text].get(order) for text in texts]
     return days, order
 
 
-def _order(texts: Sequence[str], readings: list[dict[str, int]], within_days: bool) -> str:
-    days = {order: [each[order] for each in readings if order in each] for order in ORDERS}
+def _order(readings: dict[str, dict[str, int]], within_days: bool) -> str:
+    days = {order: [each[order] for each in readings.values() if order in each] for order in ORDERS}
     most = max(map(len, days.values()))
     fitting = [order for order in ORDERS if len(days[order]) == most]
     if all(days[order] == days[fitting[0]] for order in fitting):
@@ -110,7 +112,9 @@ def _order(texts: Sequence[str], readings: list[dict[str, int]], within_days: bo
     for chosen in (daily, ordered):
         if len(chosen) == 1:
             return chosen[0]
-    example = next(t for t, each in zip(texts, readings, strict=True) if len({*each.values()}) > 1)
+    example = next((text for text, each in readings.items() if len({*each.values()}) > 1), None)
+    if example is None:  # each date reads one way, and the caller names one that disagrees
+        return fitting[0]
     flags = " or ".join(f"--date-order {order}" for order in fitting)
     raise KofdError(f"nothing shows which part of the date {example!r} is the day; give {flags}")
 

@@ -12,7 +12,7 @@ from kofd.errors import KofdError
 from kofd.recording import limits
 from kofd.recording.account import Account, Lines
 from kofd.recording.dialect import split_lines
-from kofd.recording.grid import LINE, Grid, batch_rows, sample_rows, unique_names
+from kofd.recording.grid import LINE, Grid, Shortcuts, batch_rows, sample_rows, unique_names
 
 
 def memory_grid(source: Any, account: Account) -> Grid:
@@ -95,10 +95,13 @@ def _mended(lines: list[str], first: int, is_last: bool, account: Account) -> pl
     """Python's json takes NaN, as it writes it, and says where a fault is."""
     records = []
     for number, line in enumerate(lines, first):
+        if not line.strip() or line.lstrip().startswith(("#", "//", "```")):
+            continue
         try:
-            records += [_loads(line, number)] if line.strip() else []
+            records.append(_loads(line.rstrip().removesuffix(","), number))
         except KofdError:
-            if not (is_last and records and number == first + len(lines) - 1):
+            is_open = line.count("{") > line.count("}")
+            if not (is_open and is_last and records and number == first + len(lines) - 1):
                 raise
             account.leave_lines(Lines(number), "cut short")
     if not records or not all(isinstance(record, dict) for record in records):
@@ -145,7 +148,7 @@ def _grid(
         for column in opening
     }
 
-    def batches(_numeric: Collection[str]) -> Iterator[pl.DataFrame]:
+    def batches(_: Shortcuts) -> Iterator[pl.DataFrame]:
         size = 4 * batch_rows(len(schema))  # each slice decodes its row groups afresh
         for start in range(0, rows, size):
             progress(start / rows)

@@ -9,13 +9,15 @@ from kofd.arrays import Array
 from kofd.errors import KofdError
 from kofd.recording.account import Account, Lines, too_many
 from kofd.recording.clock import Clock
-from kofd.recording.grid import LINE, Grid
+from kofd.recording.grid import LINE, Grid, Scanned, Shortcuts
 from kofd.recording.layout import Layout
 from kofd.recording.numbers import NumberColumn, number_columns
 from kofd.recording.options import Options
 from kofd.recording.spool import Readings, Spool
 from kofd.settings import MAX_SENSORS
 from kofd.spreadsheet import unescape
+
+SCAN_FROM = 2**25  # bytes; a smaller file is read before numba would have been imported
 
 
 class Tag:
@@ -53,8 +55,12 @@ def gather(grid: Grid, layout: Layout, options: Options, account: Account) -> Ga
     readings, times = Readings(len(columns)), Spool(1, np.int64)
     tags = [Tag(name, name in layout.keys) for name in layout.tags]
     untimed = Untimed()
-    plain = {column.name for column in columns if column.is_plain} - set(layout.tags)
-    for batch in grid.batches(plain):
+    for batch in grid.batches(_shortcuts(grid, layout, columns, options)):
+        if isinstance(batch, Scanned):
+            readings.append_scanned(batch)
+            if clock and batch.time is not None:
+                times.append(clock.read(batch.time).to_numpy())
+            continue
         if clock:
             stamps = clock.read(batch)
             if stamps.has_nulls():
@@ -69,6 +75,22 @@ def gather(grid: Grid, layout: Layout, options: Options, account: Account) -> Ga
     if not readings.rows:
         raise KofdError("it has no rows of data")
     return Gathered(columns, readings, tags, clock, clock.finish(times, account) if clock else None)
+
+
+def _shortcuts(
+    grid: Grid, layout: Layout, columns: list[NumberColumn], options: Options
+) -> Shortcuts:
+    plain = {column.name for column in columns if column.is_plain} - set(layout.tags)
+    marks = {column.mark for column in columns}
+    time = layout.time
+    is_simple = time is None or (len(time.names) == 1 and time.form in ("text", "epoch", "elapsed"))
+    if grid.size < SCAN_FROM or layout.tags or options.time_format or not is_simple:
+        return Shortcuts(plain)
+    if marks not in ({"."}, {","}) or grid.separator in marks:
+        return Shortcuts(plain)
+    from kofd.recording.scanner import Scanner
+
+    return Shortcuts(plain, Scanner(grid, layout.values, marks.pop(), time))
 
 
 def _numbers(batch: pl.DataFrame, columns: list[NumberColumn]) -> Array:

@@ -1,10 +1,11 @@
 """What every format is turned into: named columns that arrive in batches."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from kofd.arrays import Array, Floats
 from kofd.errors import KofdError
 
 LINE = "\0line"  # a column of every batch: where each row stands in the source, from 1
@@ -12,12 +13,32 @@ BATCH_CELLS = 2**20  # 8 MB of numbers: small beside the imports, large beside a
 
 
 @dataclass(frozen=True)
+class Scanned:
+    """A batch that is already rows of numbers, with each column's count and range."""
+
+    values: Floats
+    counts: Array
+    low: Floats
+    high: Floats
+    time: pl.DataFrame | None
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    """What a source of text may do if that is faster."""
+
+    numeric: Collection[str] = ()  # parse these columns as numbers
+    scan: Callable[[str], Scanned | None] | None = None  # try this on each block of lines
+
+
+@dataclass(frozen=True)
 class Grid:
     sample: dict[str, list[str]]  # every column's opening cells as text, by its unique name
-    # Can be called once. It is told which columns it may parse as numbers if that is faster.
-    batches: Callable[[Collection[str]], Iterator[pl.DataFrame]]
+    batches: Callable[[Shortcuts], Iterator[pl.DataFrame | Scanned]]  # can be called once
     unnamed: Collection[str] = ()  # the columns whose names we made up
     units: dict[str, str] = field(default_factory=dict)
+    separator: str = ""  # of text
+    size: int = 0  # of a file, in bytes
 
     @property
     def names(self) -> list[str]:
@@ -70,11 +91,16 @@ def renamed(grid: Grid, names: Sequence[str], timed: Collection[str] = ()) -> Gr
             f"columns{besides}"
         )
     new = dict(zip(old, names, strict=True))
-    return Grid(
-        {new.get(name, name): cells for name, cells in grid.sample.items()},
-        lambda numeric: (
-            batch.rename(new) for batch in grid.batches({n for n in old if new[n] in numeric})
-        ),
-        {name for name in grid.unnamed if name not in new},
-        {new.get(name, name): unit for name, unit in grid.units.items()},
+
+    def batches(shortcuts: Shortcuts) -> Iterator[pl.DataFrame | Scanned]:
+        numeric = {name for name in old if new[name] in shortcuts.numeric}
+        for batch in grid.batches(replace(shortcuts, numeric=numeric)):
+            yield batch.rename(new) if isinstance(batch, pl.DataFrame) else batch
+
+    return replace(
+        grid,
+        sample={new.get(name, name): cells for name, cells in grid.sample.items()},
+        batches=batches,
+        unnamed={name for name in grid.unnamed if name not in new},
+        units={new.get(name, name): unit for name, unit in grid.units.items()},
     )

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kofd.errors import KofdError
+from kofd.recording.account import counted
 from kofd.recording.cells import UNIT, Kind, kind_of, number
 from kofd.recording.dialect import Row
 from kofd.recording.limits import MAX_TITLE
@@ -69,7 +70,9 @@ class Shape:
 
     @staticmethod
     def _kinds(row: Row, columns: list[int]) -> list[Kind]:
-        return [kind_of(row.cells[index]) for index in columns if index < len(row.cells)]
+        cells = [row.cells[index] for index in columns if index < len(row.cells)]
+        # M and MM mark missing readings, but m and mm are units.
+        return [Kind.TEXT if cell in ("m", "mm") else kind_of(cell) for cell in cells]
 
 
 def _usual(kinds: Sequence[Kind]) -> Kind:
@@ -98,11 +101,14 @@ def find_header(rows: Sequence[Row], line: int | None) -> Header:
     fitting = [row for row in candidates if _fits(row, data, shape)]
     if line is None and fitting:
         return _best(fitting, above, data, shape)
-    if line is None and candidates and not is_comment(candidates[-1]):
+    # Decimal commas can split each cell in two, so half as many names are still a header.
+    misfits = [r for r in above[-2:] if 2 * len(r.cells) >= shape.width and not is_comment(r)]
+    if line is None and misfits and (len(misfits[-1].cells) > 1 or " " not in misfits[-1].cells[0]):
+        names = counted(sum(map(bool, misfits[-1].cells)), "name")
         raise KofdError(
-            f"line {candidates[-1].line} has {len(candidates[-1].cells)} names, but the rows "
+            f"line {misfits[-1].line} has {names}, but the rows "
             f"below have {shape.width} cells; give --separator if that was misread, or "
-            "--header 0 with --names"
+            "--header with the line of the names, or 0 for none"
         )
     return Header([""] * shape.width, list(data))
 
@@ -196,15 +202,12 @@ def _fits(row: Row, data: Sequence[Row], shape: Shape) -> bool:
 
 
 def _best(fitting: list[Row], above: Sequence[Row], data: Sequence[Row], shape: Shape) -> Header:
-    def merit(row: Row) -> tuple[bool, int, bool, int]:
+    def merit(row: Row) -> tuple[bool, int, bool, bool, int]:
         cells = [cell for cell in _uncommented(row) if cell]
         names_time = any(TIME_WORD.search(cell) for cell in cells[:JUDGED])
-        return (
-            not _is_units(cells),
-            len(cells),
-            names_time and len({*cells}) == len(cells),
-            row.line,
-        )
+        is_distinct = len(set(cells)) == len(cells)
+        is_units = _is_units(cells) and not (names_time and is_distinct)
+        return not is_units, len(cells), is_distinct, names_time, row.line
 
     names = max(fitting, key=merit)
     header = _fitted(names, [row for row in above if row.line > names.line], data, shape)

@@ -1,5 +1,6 @@
 """What each column is for, as far as its name and its opening cells show."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -41,7 +42,7 @@ def lay_out(grid: Grid, options: Options, account: Account) -> Layout:
             layout.values.append(name)
         elif why := _not_readings(grid, name):
             _set_aside(grid, name, why, layout, options, account)
-        elif _is_identifier(grid, name):
+        elif _is_identifier(grid, name, layout.time):
             layout.tags.append(name)
         else:
             layout.tags += [name] * _is_text(grid.sample[name])
@@ -77,7 +78,7 @@ def _not_readings(grid: Grid, name: str) -> str | None:
     return None
 
 
-def _is_identifier(grid: Grid, name: str) -> bool:
+def _is_identifier(grid: Grid, name: str, time: TimeColumns | None) -> bool:
     spoken = words(name)
     if not vocabulary.IDENTIFIER.fullmatch(spoken):
         return False
@@ -85,7 +86,11 @@ def _is_identifier(grid: Grid, name: str) -> bool:
     # "Sensor" or "Meter" may just as well stand above readings.
     in_doubt = spoken in ("sensor", "meter", "probe", "detector", "channel")
     if counts and in_doubt and len(set(counts)) > 1:
-        return _repeats(grid.sample[grid.names[0]]) or grid.names[0] == name
+        has_value = any(vocabulary.VALUE.fullmatch(words(other)) for other in grid.names)
+        moments = (
+            list(zip(*(grid.sample[part] for part in time.names), strict=True)) if time else []
+        )
+        return has_value or _repeats(moments)
     return bool(counts) or _is_text(grid.sample[name])
 
 
@@ -100,5 +105,5 @@ def _whole_numbers(cells: list[str]) -> list[float]:
     return numbers if all(value % 1 == 0 for value in numbers) else []
 
 
-def _repeats(cells: list[str]) -> bool:
+def _repeats(cells: Sequence[object]) -> bool:
     return len(set(cells)) < 0.75 * len(cells)

@@ -6,7 +6,9 @@ import numpy as np
 
 from kofd.arrays import Array
 from kofd.recording import limits, vocabulary
+from kofd.recording.account import Account
 from kofd.recording.gathering import Tag
+from kofd.recording.names import folded, listed
 from kofd.recording.options import Options, is_none
 from kofd.recording.spool import Spool
 from kofd.recording.vocabulary import words
@@ -29,7 +31,7 @@ class Series:
 
 
 def find_series(
-    tags: list[Tag], times: Spool | None, values: list[str], options: Options
+    tags: list[Tag], times: Spool | None, values: list[str], options: Options, account: Account
 ) -> Series | None:
     if is_none(options.sensor_column):
         return None
@@ -48,7 +50,35 @@ def find_series(
     names = [".".join(filter(None, parts)) for parts in texts]
     unit = next((t for t in tags if vocabulary.UNIT_COLUMN.fullmatch(words(t.name))), None)
     units = _texts(unit, firsts) if unit and not unit.overflowed and len(values) == 1 else []
-    return Series([key.name for key in keys], names, rank[of_row], units)
+    return _respelled(
+        Series([key.name for key in keys], names, rank[of_row], units), times, account
+    )
+
+
+def _respelled(series: Series, times: Spool | None, account: Account) -> Series:
+    """North and NORTH are one sensor, unless they have readings at the same time."""
+    if times is None:
+        return series
+    spellings: dict[str, list[int]] = {}
+    for index, name in enumerate(series.names):
+        spellings.setdefault(folded(name).removesuffix("."), []).append(index)
+    into = np.arange(len(series.names))
+    for same in (indices for indices in spellings.values() if len(indices) > 1):
+        rows = np.flatnonzero(np.isin(series.of_row, same))
+        moments = times.take(rows)[:, 0]
+        if len(np.unique(moments)) == len(moments):
+            into[same] = usual = np.bincount(series.of_row[rows]).argmax()
+            others = [series.names[index] for index in same if index != usual]
+            account.understood[f"{series.names[usual]!r} is also"] = listed(others)
+    firsts = list(dict.fromkeys(into.tolist()))
+    place = np.zeros_like(into)
+    place[firsts] = np.arange(len(firsts))
+    return Series(
+        series.keys,
+        [series.names[index] for index in firsts],
+        place[into][series.of_row],
+        [series.units[index] for index in firsts if series.units],
+    )
 
 
 def _find_keys(tags: list[Tag], times: Spool | None, values: list[str]) -> list[Tag]:

@@ -29,10 +29,12 @@ class NumberColumn:
         self.words: Counter[str] = Counter()  # the text that stood in place of numbers
         self._file_decimal = file_decimal
         self._missing = {word for word in options.missing if word.casefold() != "none"}
-        self._settled = False
+        self._settled = self._has_markers = False
 
     def survey(self, opening: Iterable[str]) -> None:
-        filled = [cell for cell in dict.fromkeys(opening) if not self.is_missing(cell)]
+        distinct = dict.fromkeys(filter(None, opening))
+        filled = [cell for cell in distinct if not self.is_missing(cell)]
+        self._has_markers = any(c.lower() != "nan" for c in distinct.keys() - filled)
         if filled and not self._settled:
             self._settled = True
             self.is_truth = all(cell.casefold() in cells.TRUTH for cell in filled)
@@ -41,9 +43,14 @@ class NumberColumn:
         self.decimal = self.decimal or _decimal_of(map(self._figure, filled))
 
     @property
+    def mark(self) -> str:
+        """The decimal mark, as far as is known."""
+        return self.decimal or self._file_decimal or "."
+
+    @property
     def is_plain(self) -> bool:
-        """Whether any parser of floats gives the same numbers as `read`."""
-        return not (self.is_truth or self.unit or (self.decimal or self._file_decimal) == ",")
+        """Whether a parser of floats is likely to take the column, and to agree with `read`."""
+        return not (self.is_truth or self.unit or self._has_markers or self.mark == ",")
 
     def is_missing(self, cell: str) -> bool:
         return cell in self._missing or cell.casefold() in cells.MISSING_WORDS
@@ -53,8 +60,10 @@ class NumberColumn:
             self._settled = self._settled or column.null_count() < len(column)
             return column.cast(pl.Float64).to_numpy()
         text = column.cast(pl.String).str.strip_chars()
-        if not (self._settled and self.decimal):
-            self.survey(text.drop_nulls().unique(maintain_order=True).head(SURVEYED))
+        if not self._settled:
+            self.survey(text.unique(maintain_order=True).head(SURVEYED))
+        if not self.decimal:
+            self.survey(text.filter(text.str.contains("[.,]")).head(SURVEYED))
         values = self._parse_usual(text)
         unusual = values.is_null() & text.is_not_null()
         if not unusual.any():
@@ -71,7 +80,7 @@ class NumberColumn:
             return pl.Series([None], dtype=pl.Float64).new_from_index(0, len(text))
         if self.unit:
             text = text.str.strip_suffix(self.unit).str.strip_chars()
-        if (self.decimal or self._file_decimal) == ",":
+        if self.mark == ",":
             # A point fails the cast, and so goes to `_parse`, which knows about thousands.
             text = text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
         return text.cast(pl.Float64, strict=False)

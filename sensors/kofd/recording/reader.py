@@ -52,7 +52,7 @@ def read(
         report_words(columns, account)
         names = [column.name for column in columns]
         units = [unit_of(column, grid) for column in columns]
-        series = find_series(gathered.tags, gathered.times, names, options)
+        series = find_series(gathered.tags, gathered.times, names, options, account)
         _report_tags(gathered, series, account)
 
         readings, times = _onto_steps(gathered, kept, series, period, account)

@@ -88,12 +88,12 @@ def _file_grid(file: IO[bytes], options: Options, account: Account, progress: Pr
     text = _decoded(member or file, options.encoding, account)
     blocks = _blocks(text, lambda: progress(file.tell() / max(size, 1)))
     first = next(blocks, "")
-    if re.match(r'\s*(\[\s*)?\{\s*"', first):
+    if re.match(r'(\s*(#|//|```).*\n){0,20}\s*(\[\s*)?\{\s*"', first):
         account.understood["format"] = "JSON"
         return frames.json_grid(chain([first], blocks), account)
     if len(re.findall(r"[\x01-\x08\x0e-\x19]", first[:4096])) > 10:
         raise KofdError("it is not text, Parquet or a workbook; if it is text, give --encoding")
-    return delimited_grid(chain([first], blocks), options, account)
+    return replace(delimited_grid(chain([first], blocks), options, account), size=size)
 
 
 def _only_member(file: IO[bytes]) -> IO[bytes] | None:
@@ -123,7 +123,7 @@ def _decoded(file: IO[bytes], encoding: str | None, account: Account) -> IO[str]
 
 
 def _blocks(text: IO[str], report: Callable[[], object]) -> Iterator[str]:
-    """Blocks of whole lines. The NULs that a power cut leaves in a file are dropped."""
+    """Whole lines, less the NULs of a power cut and the marks that joined files leave."""
     size = 0
     while True:
         with _unpacking():
@@ -141,7 +141,9 @@ def _blocks(text: IO[str], report: Callable[[], object]) -> Iterator[str]:
         size += len(block)
         limits.check(size, limits.MAX_BYTES, "bytes")
         report()
-        yield block.replace("\0", "").replace("\ufeff", "").removesuffix("\x1a")
+        for stray in "\0\ufeff\x1a":
+            block = block.replace(stray, "") if stray in block else block  # `in` is far faster
+        yield block
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from kofd.arrays import Array, Floats
 from kofd.errors import KofdError
 from kofd.recording import limits
-from kofd.recording.grid import batch_rows
+from kofd.recording.grid import Scanned, batch_rows
 
 IN_MEMORY = 2**25  # bytes; more go to a temporary file, so that memory does not grow with length
 
@@ -69,10 +69,21 @@ class Readings(Spool):
         super().append(rows)
         self.tally(rows)
 
+    def append_scanned(self, scanned: Scanned) -> None:
+        super().append(scanned.values)
+        self._add(scanned.counts, scanned.low, scanned.high)
+
     def tally(self, rows: Floats) -> None:
-        self.counts += len(rows) - np.isnan(rows).sum(axis=0)
-        self.low = np.fmin(self.low, np.fmin.reduce(rows, axis=0, initial=np.inf))
-        self.high = np.fmax(self.high, np.fmax.reduce(rows, axis=0, initial=-np.inf))
+        rows = np.asfortranarray(rows)  # numpy reduces slowly across short rows
+        self._add(
+            len(rows) - np.isnan(rows).sum(axis=0),
+            np.fmin.reduce(rows, axis=0, initial=np.inf),
+            np.fmax.reduce(rows, axis=0, initial=-np.inf),
+        )
+
+    def _add(self, counts: Array, low: Floats, high: Floats) -> None:
+        self.counts += counts
+        self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
 
     def select(self, columns: list[int]) -> "Readings":
         if columns == list(range(self.width)):

@@ -9,9 +9,9 @@ from kofd.arrays import Floats
 from kofd.errors import KofdError
 from kofd.recording import limits
 from kofd.recording.account import Account
+from kofd.recording.body import CUT, MISFIT
 from kofd.recording.cells import number
-from kofd.recording.delimited import CUT, MISFIT
-from kofd.recording.grid import LINE, Grid, renamed
+from kofd.recording.grid import LINE, Grid, Shortcuts, renamed
 from kofd.recording.names import find, pick
 from kofd.recording.numbers import NumberColumn, number_columns
 from kofd.recording.options import Options
@@ -73,7 +73,8 @@ def read_table(source: Source, options: Options | None = None) -> Table:
 def _all_cells(grid: Grid, account: Account) -> pl.DataFrame:
     """A row that a recording could do without would be a site lost here, so it is an error."""
     batches, size = [], 0
-    for batch in grid.batches(()):
+    for batch in grid.batches(Shortcuts()):
+        assert isinstance(batch, pl.DataFrame), "no scan was offered"
         size += int(batch.estimated_size())
         limits.check(size, limits.MAX_HELD, "bytes in a table")
         batches.append(batch)

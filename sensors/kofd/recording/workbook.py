@@ -17,7 +17,7 @@ from kofd.recording.names import find, listed
 
 def sheet_blocks(file: IO[bytes], wanted: str | None, account: Account) -> Iterator[str]:
     try:
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
         names = book.sheet_names
         if wanted is not None:
             names = [names[find(wanted, names, account.source, "sheet")]]

@@ -1,0 +1,115 @@
+"""Which columns are sensors, and which cells are readings."""
+
+import pytest
+
+from kofd import KofdError
+from recordings import left_out, values
+
+
+def column(*cells):
+    return "a;b\n" + "".join(f"{cell};{n % 3}\n" for n, cell in enumerate(cells))
+
+
+def first(recording):
+    return [row[0] for row in values(recording)]
+
+
+def test_sensors_that_wake_late_or_never_change_are_kept(reading, small_blocks):
+    recording = reading("still,late,ill,zero\n" + "14.62,,offline,0\n" * 5000 + "14.62,3,4,0\n")
+    assert recording.sensors == ("still", "late", "ill", "zero")
+    assert values(recording)[-1] == [14.62, 3, 4, 0]
+
+
+def test_readings_that_look_like_times_or_counters_are_kept(reading):
+    names = ("T", "NO", "big", "response_time", "humid", "min", "sensor")
+    rows = "".join(
+        f"{20 + n % 3},{n * n % 5},{1.7e9 + n},{n % 4},{n},{n},{n % 2}\n" for n in range(9)
+    )
+    assert reading(",".join(names) + "\n" + rows).sensors == names
+
+
+def test_a_bad_cell_costs_only_itself(reading):
+    recording = reading(column(1.5, "inf", 1e200, "ERR", "true", "NaN", 2.5))
+    assert first(recording) == [1.5, None, None, None, None, None, 2.5]
+    assert recording.missing == 5
+    assert left_out(recording)["2 cells of 'a', such as 'ERR'"] == "not a number"
+    assert left_out(recording)["2 cells beyond ±1e+30"] == "too large to be a reading"
+
+
+def test_yes_and_no_are_one_and_zero(reading):
+    assert first(reading(column("Yes", "no", "", "TRUE", "false"))) == [1, 0, None, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "marked"),
+    [
+        ([3, -999, 5, -9999], [-999, -9999]),
+        ([3.5, 99.0, 12, 99.0], [99]),
+        ([10, 350, 999], [999]),
+        ([60, 99, 85, 99], []),
+        ([999.9, 1004, 1013], []),
+        ([-200, -150, 180, -200], []),
+        ([0, 99, 0, 99], []),
+        ([3, 4, 99], []),
+    ],
+)
+def test_a_code_is_a_marker_only_far_from_the_readings(reading, cells, marked):
+    assert first(reading(column(*cells))) == [None if cell in marked else cell for cell in cells]
+    assert first(reading(column(*cells), missing="none")) == cells
+
+
+def test_markers_that_the_user_names(reading):
+    assert first(reading(column(0, 2, "x", -1), missing=["-1", "x", 0])) == [None, 2, None, None]
+
+
+@pytest.mark.parametrize(("mark", "other"), [",.", ".,"])
+def test_thousands_or_decimals(reading, mark, other):
+    text = column(987, f"1{mark}034")
+    with pytest.raises(KofdError, match=r"'1.034' in column 'a'.*--decimal"):
+        reading(text)
+    assert first(reading(text, decimal=mark)) == [987, 1.034]
+    assert first(reading(text, decimal=other)) == [987, 1034]
+    assert first(reading(column(f"9{other}5", f"1{mark}034"))) == [9.5, 1034]
+
+
+def test_decimal_commas_that_start_late(reading, small_blocks):
+    assert first(reading(column(*[0] * 2000, "1,250", "0,5")))[-2:] == [1.25, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "sensors", "rows"),
+    [
+        ("1.5,2.5\n3.5,4.5\n", ("c1", "c2"), 2),
+        ("level\n1\n2\n", ("level",), 2),
+        ("a,a,b\n1,2,3\n", ("a", "a (2)", "b"), 1),
+        ("time,101,102\n2024-01-01,1,2\n", ("101", "102"), 1),
+        ("7731,7675\n" + "61.5,58.2\n" * 4, ("7731", "7675"), 4),
+        (",0,1\n" + "".join(f"{n},0.5,1.5\n" for n in range(4)), ("0", "1"), 4),
+        ('"a","b"\n"1",5,6\n"2",7,8\n', ("a", "b"), 2),
+        ("# a b\n1 2\n3 4\n", ("a", "b"), 2),
+        ("a,b\nm,m\n1,2\n", ("a", "b"), 1),
+        ("time,A,V\n,A,V\n2024-01-01,1,2\n", ("A", "V"), 1),
+        (",N,,S,\ndate,t,rh,t,rh\n2024-01-01,1,2,3,4\n", ("N t", "N rh", "S t", "S rh"), 1),
+        ('a,note\n1,"two\nlines"\n2,"x, y"\n3\n', ("a",), 3),
+    ],
+)
+def test_headers(reading, text, sensors, rows):
+    recording = reading(text)
+    assert (recording.sensors, recording.rows) == (sensors, rows)
+
+
+def test_choosing_columns(reading):
+    text = "record,a,b,note\n1,2,3,x\n2,4,5,y\n"
+    assert reading(text, columns=["B", "record"]).sensors == ("record", "b")
+    assert reading(text, exclude="a").sensors == ("b",)
+    with pytest.raises(KofdError, match="no column 'notes'; did you mean 'note'"):
+        reading(text, exclude="notes")
+
+
+def test_finding_a_sensor(reading):
+    recording = reading("Wind,ph,pH,note\n1,2,3,x\n")
+    assert (recording.column("wind"), recording.column("pH")) == (0, 2)
+    with pytest.raises(KofdError, match="did you mean 'ph', 'pH'"):
+        recording.column("PH")
+    with pytest.raises(KofdError, match="'note' was left out: it holds text"):
+        recording.column("note")

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from kofd import KofdError
+from kofd.recording import read_table
+
+SITES = "name,lat,lon\n007,51.8,-8.25\nNA,52.125,-10.25\n'=Head,53.5,\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SITES,
+        SITES.replace(",", ";").replace(".", ","),
+        "Sites of the survey\n\n" + SITES.replace("name,lat", "NAME,Lat"),
+        SITES.replace("\n", ",\r\n").encode("utf-16"),
+    ],
+)
+def test_sites(saved, text):
+    table = read_table(saved(text))
+    assert (table.rows, len(table.names), table.has_header) == (3, 3, True)
+    assert table.text("name") == ["007", "NA", "=Head"]
+    assert table.numbers("lat").tolist() == [51.8, 52.125, 53.5]
+    np.testing.assert_array_equal(table.numbers("lon"), [-8.25, -10.25, np.nan])
+
+
+@pytest.mark.parametrize("header", ["", "from,to\n"])
+def test_edges_of_text_alone(saved, header):
+    table = read_table(saved(header + "A,B\nB,C\n"))
+    assert (table.has_header, table.numeric) == (bool(header), ())
+    assert table.text(table.names[0]) == ["A", "B"]
+
+
+def test_a_matrix_keeps_every_row_and_number(saved):
+    table = read_table(saved("1 0 -999\n1 0 -999\n1 2.5 3e2\n"))
+    assert table.numeric == table.names == ("c1", "c2", "c3")
+    assert table.numbers("c3").tolist() == [-999, -999, 300]
+
+
+def test_faults_are_errors_that_name_the_line(saved):
+    with pytest.raises(KofdError, match=r"'5l.5' in column 'lat', on line 4, is not a number"):
+        read_table(saved(SITES.replace("53.5", "5l.5"))).numbers("lat")
+    with pytest.raises(KofdError, match="line 3: not as many cells"):
+        read_table(saved(SITES.replace("NA", "Cork, east")))

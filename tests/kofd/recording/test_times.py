@@ -1,0 +1,105 @@
+import pytest
+
+from kofd import KofdError
+from recordings import left_out, times, values
+
+
+def numbered(*stamps, name="time"):
+    return f"{name},a\n" + "".join(f"{stamp},{n}.5\n" for n, stamp in enumerate(stamps))
+
+
+def order(recording):
+    return [int(row[0]) for row in values(recording)]
+
+
+AUTUMN = ["01:30", "02:00", "02:30", "02:00", "02:30", "03:00"]
+
+
+@pytest.mark.parametrize("clocks", [AUTUMN, ["01:30", "02:30", "02:30", "03:30"]])
+def test_the_repeated_autumn_hour_stays_in_file_order(reading, clocks):
+    stamps = [f"2023-10-29 {clock}:00" for clock in clocks]
+    recording = reading(numbered(*stamps))
+    assert (times(recording), order(recording)) == (stamps, list(range(len(stamps))))
+    assert order(reading(numbered(*stamps[::-1]))) == list(range(len(stamps)))[::-1]
+    assert reading("time,a\n" + "".join(f"{stamp},7\n" for stamp in stamps)).rows == len(stamps)
+
+
+def test_the_autumn_hour_in_a_long_table_and_with_a_period(reading):
+    rows = [f"2023-10-29 {c},{s},{n}\n" for s in "ab" for n, c in enumerate(AUTUMN)]
+    text = "time,sensor,value\n" + "".join(rows)
+    assert values(reading(text)) == [[n, n] for n in range(6)]
+    assert values(reading(text, period="1h")) == [[0, 0], [2, 2], [4, 4], [5, 5]]
+    assert values(reading(text, period="1d")) == [[5, 5]]
+
+
+def test_the_same_step_back_on_another_day_is_sorted(reading):
+    assert order(reading(numbered(*(f"2023-07-12 {c}" for c in AUTUMN)))) == [0, 1, 3, 2, 4, 5]
+
+
+def test_a_coarse_clock_loses_no_rows(reading):
+    rows = "".join(f"2024-01-01 10:0{n // 6},{n // 2}\n" for n in range(18))
+    assert values(reading("time,a\n" + rows)) == [[n // 2] for n in range(18)]
+
+
+def test_a_date_that_reads_two_ways_is_refused(reading):
+    text = numbered("01/02/2024", "02/02/2024", "03/02/2024")
+    with pytest.raises(KofdError, match=r"'01/02/2024'.*--date-order dmy or --date-order mdy"):
+        reading(text)
+    assert times(reading(text, date_order="mdy"))[2] == "2024-03-02 00:00:00"
+
+
+def test_the_last_row_can_settle_the_date_order(reading, small_blocks):
+    stamps = [f"03/04/2024 {n // 60:02}:{n % 60:02}" for n in range(600)]
+    assert times(reading(numbered(*stamps, "03/25/2024 00:00")))[0] == "2024-03-04 00:00:00"
+
+
+def test_mixed_date_orders_are_refused(reading):
+    with pytest.raises(KofdError, match="'03/15/2024' is not in the order dmy"):
+        reading(numbered("13/03/2024", "14/03/2024", "03/15/2024"))
+
+
+def test_mixed_spellings_and_hour_24(reading):
+    text = numbered("2024-03-13 23:00:00", "2024-03-13 24:00", "14/03/2024 1:00 AM")
+    assert times(reading(text))[1:] == ["2024-03-14 00:00:00", "2024-03-14 01:00:00"]
+
+
+def test_an_unknown_spelling_needs_a_format(reading):
+    text = numbered("2024 day 060", "2024 day 061")
+    with pytest.raises(KofdError, match="--time-format"):
+        reading(text)
+    assert times(reading(text, time_format="%Y day %j"))[0] == "2024-02-29 00:00:00"
+
+
+def test_a_few_rows_without_a_time_are_reported_and_many_refused(reading):
+    days = [f"2024-01-{day:02}" for day in range(1, 21)]
+    assert list(left_out(reading(numbered(*days, "2024-02-31")))) == ["line 22"]
+    with pytest.raises(KofdError, match=r"10 rows have no time.*line 22"):
+        reading(numbered(*days, *[""] * 10))
+
+
+@pytest.mark.parametrize(
+    ("name", "stamps"),
+    [
+        ("time_s", [0, 0.4, 1.1, 1.9]),
+        ("millis", [0, 400, 1100, 1900]),
+        ("time", ["23:59:59", "23:59:59.5", "0:00:00", "0:00:00.2"]),
+    ],
+)
+def test_times_with_no_date_are_no_sensor_but_serve_a_period(reading, name, stamps):
+    recording = reading(numbered(*stamps, name=name))
+    assert (recording.sensors, recording.load().times) == (("a",), None)
+    assert order(reading(numbered(*stamps, name=name), period="1s")) == [1, 3]
+
+
+def test_a_period_keeps_each_sensors_last_reading(reading):
+    text = "time,a,b\n2024-01-01 10:01,1,2\n2024-01-01 10:08,3,\n2024-01-01 10:31,,4\n"
+    recording = reading(text, period="10min")
+    assert values(recording) == [[3, 2], [None, 4]]
+    assert times(recording) == ["2024-01-01 10:00:00", "2024-01-01 10:30:00"]
+    assert list(left_out(recording)) == ["1 cell of readings"]
+
+
+@pytest.mark.parametrize("period", ["0s", "soon", "1M", "-1h"])
+def test_a_bad_period(reading, period):
+    with pytest.raises(KofdError, match="not a length of time"):
+        reading(numbered("2024-01-01"), period=period)
