@@ -19,7 +19,6 @@ MOST_DIGITS = 15  # so many are exact as a float, and one division by an exact p
 POWERS = np.array([float(10**power) for power in range(MOST_DIGITS + 1)])
 DAYS_IN_MONTH = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 FAILED = -1
-PADDING = b"\0" * 32  # a time is looked at whole, even at the end of a block
 
 inlined = kernel(forceinline=True, _nrt=False)  # no reference counts: nothing here allocates
 
@@ -36,9 +35,9 @@ class Scanner:
         self._width, self._time = len(values), time.names[0] if time else None
 
     def __call__(self, block: str) -> Scanned | None:
-        data = np.frombuffer(block.encode() + PADDING, np.uint8)
-        rows = int(np.count_nonzero(data == NEWLINE))
-        if rows * len(self._roles) > len(data):
+        data = np.frombuffer(block.encode(), np.uint8)
+        rows = _count_lines(data)
+        if rows * len(self._roles) > len(data) or not block.endswith("\n"):
             return None
         values, times = np.empty((rows, self._width)), np.empty(rows)
         low, high = np.full(self._width, np.inf), np.full(self._width, -np.inf)
@@ -52,6 +51,14 @@ class Scanner:
                 self._time, times.astype(np.int64).view("M8[us]") if is_dated else times
             ).to_frame()
         return Scanned(values, counts, low, high, stamps)
+
+
+@kernel(nogil=True)
+def _count_lines(data: Array) -> int:
+    lines = 0
+    for at in range(len(data)):
+        lines += data[at] == NEWLINE
+    return lines
 
 
 @kernel(nogil=True, _nrt=False)
@@ -144,6 +151,8 @@ def _pair(data: Array, at: int) -> int:
 @inlined
 def _stamp(data: Array, at: int) -> tuple[int, float]:
     """2024-03-01 12:00:00, with T, a fraction or Z if need be, as microseconds since 1970."""
+    if at + 19 >= len(data):
+        return FAILED, 0.0
     year = 100 * _pair(data, at) + _pair(data, at + 2)
     month, day = _pair(data, at + 5), _pair(data, at + 8)
     hour, minute, second = _pair(data, at + 11), _pair(data, at + 14), _pair(data, at + 17)

@@ -17,7 +17,7 @@ from kofd.recording.names import find, listed
 
 def sheet_blocks(file: IO[bytes], wanted: str | None, account: Account) -> Iterator[str]:
     try:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(file)
         names = book.sheet_names
         if wanted is not None:
             names = [names[find(wanted, names, account.source, "sheet")]]
@@ -39,7 +39,7 @@ def sheet_blocks(file: IO[bytes], wanted: str | None, account: Account) -> Itera
 
 def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
     """From row 1, so that lines are numbered as the spreadsheet numbers them."""
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     top = sheet.start[0] if sheet.start else 0
     return [[""] * sheet.width] * top + sheet.to_python()
 
