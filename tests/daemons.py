@@ -86,9 +86,11 @@ class Site:
                 process.kill()
 
     @contextmanager
-    def raw(self):
+    def raw(self, **options):
         with zmq.Context() as context, context.socket(zmq.DEALER) as dealer:
             dealer.linger, dealer.rcvtimeo = 0, PATIENCE * 1000
+            for option, value in options.items():
+                setattr(dealer, option, value)
             dealer.connect(self.endpoint)
             yield Raw(dealer)
 

@@ -1,15 +1,12 @@
 """The values that a learner hands out at each step."""
 
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Self, overload
 
 import msgspec
 import numpy as np
 
 from kofd.arrays import Floats, Indices
-
-_NOTHING: Mapping[str, str] = MappingProxyType({})
 
 
 class Query(msgspec.Struct, frozen=True, gc=False):
@@ -27,7 +24,7 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     std: float | None = None
     field: Floats | None = None  # in the order of the learner's sensors
     field_std: Floats | None = None
-    rejected: Mapping[str, str] = _NOTHING  # why each bad reading was left out, by sensor
+    rejected: Mapping[str, str] = {}  # why each bad reading was left out, by sensor
 
 
 class Estimates(msgspec.Struct, frozen=True):
@@ -63,6 +60,7 @@ class LinearModel(msgspec.Struct, frozen=True):
     weights: Floats
     centre: Floats
     offset: float
+    class_loss: int | None = None  # of a classifier: for `kofd.methods.losses.probability`
 
     def margins(self, rows: Floats) -> Floats:
         """What the sensors add to the offset for each whole row. A gap counts as the centre."""

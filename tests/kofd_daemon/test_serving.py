@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from daemons import Site, stream, until
+from daemons import Site, stream
 from kofd import Learner
 from kofd_client import Refused
 from playing import METHODS, answer, correlated, names, play
@@ -123,12 +123,11 @@ def test_one_stream_failing_does_not_reach_another(tmp_path, monkeypatch):
 
 def test_sigterm_with_unsent_replies_exits_within_2_s(tmp_path):
     site = Site(tmp_path)
-    with site.process() as process, site.raw() as raw:
+    with site.process() as process, site.raw(rcvhwm=1) as raw:
         count = raw.call("describe", stream="wind")["max_block"]
-        raw.dealer.rcvhwm = 1
         for _ in range(400):
             raw.send("schedule", stream="wind", step=0, count=count)
-        until(raw.dealer.poll)
+        assert raw.dealer.poll(60_000)
         time.sleep(0.3)
         process.send_signal(signal.SIGTERM)
         assert process.wait(2) == 0
