@@ -1,0 +1,27 @@
+"""Where to build: from a history, coordinates or a matrix to sites, a map and a daemon's config."""
+
+from kofd.planning.history import from_history
+from kofd.planning.matrix import from_matrix
+from kofd.planning.model import Model
+from kofd.planning.outputs import config_text, csv_text, geojson_text, summary
+from kofd.planning.picture import draw_map
+from kofd.planning.plans import Plan, Stage, plan
+from kofd.planning.sites import Sites, sites_from
+from kofd.planning.spatial import from_coordinates
+
+__all__ = [
+    "Model",
+    "Plan",
+    "Sites",
+    "Stage",
+    "config_text",
+    "csv_text",
+    "draw_map",
+    "from_coordinates",
+    "from_history",
+    "from_matrix",
+    "geojson_text",
+    "plan",
+    "sites_from",
+    "summary",
+]
