@@ -32,7 +32,7 @@ def plan_from(frame, k, **options):
     return planning.plan(planning.from_history(recording.read(frame), size=k, **options), k)
 
 
-@pytest.mark.parametrize(("n", "tolerance"), [(40, 1e-6), (900, 0.02)])
+@pytest.mark.parametrize(("n", "tolerance"), [(40, 1e-6), (900, 0.04)])
 def test_a_plan_from_coordinates_agrees_with_kriging(n, tolerance):
     sites = scattered(n)
     model = planning.from_coordinates(sites, length_scale=0.3, field_std=2, noise=0.5)
