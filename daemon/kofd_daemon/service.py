@@ -78,12 +78,14 @@ class Service:
         settings = self.stream.settings
         shown = ("sensors", "budget", "task", "method", "mode", "period", "label_window")
         return {
-            **{name: getattr(settings, name) for name in (*shown, "reading_window")},
+            **{name: getattr(settings, name) for name in (*shown, "reading_window", "seed")},
             "units": {name: sensor.unit for name, sensor in settings.sensor.items() if sensor.unit},
             "step": self.learner.step,
             "layout": len(self.layouts),
             "width": self.learner.width,
             "max_block": self.max_block,
+            "oblivious": self.learner.oblivious,
+            "totals": {name: self.stream.totals[name].item() for name in _TOTALS},
         }
 
     def apply(self, event: Event, encoded: bytes, now: float) -> Outcome:
@@ -252,6 +254,7 @@ _HANDLERS: dict[type, Callable[[Service, Any, float], Outcome]] = {
 }
 _DRIVEN_ONLY, _CLOCKED_ONLY = {Tell, Block, Schedule}, {Join, Report, Push}
 _REMEMBERED = (Tell, Block, Report)  # the others give the same answer again by their nature
+_TOTALS = ("asked", "readings", "count", "loss", "baseline", "intervals", "covered")
 _ESTIMATED = ("prediction", "std", "field", "field_std")
 
 

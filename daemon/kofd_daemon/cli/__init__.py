@@ -4,7 +4,9 @@ Commands parse, call the library and print. `kofd --help` loads every command's 
 import numpy and all else that is slow inside the function that needs it.
 """
 
+import logging
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -35,7 +37,15 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
+class _Remarks(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # as it is now: a live view replaces it
+
+
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="kofd")
 def main() -> None:
     """Choose which k of d sensors to read at each step, and learn from those alone."""
+    compiling = logging.getLogger("kofd.compiled")
+    compiling.setLevel(logging.INFO)
+    compiling.handlers, compiling.propagate = [_Remarks()], False

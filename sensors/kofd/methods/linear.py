@@ -121,11 +121,11 @@ class Linear(Method):
 
     def model(self) -> LinearModel:
         core, sensors, label = self.core[0], self.scales[:-1], self.scales[-1]
-        weights = self.average()
+        weights, loss = self.average(), int(core["loss"]) if core["classify"] else None
         if not core["scale"]:
-            return LinearModel(weights, np.zeros_like(weights), 0.0)
+            return LinearModel(weights, np.zeros_like(weights), 0.0, loss)
         spread = np.sqrt(sensors["variance"])
         weights = np.divide(weights, spread, out=np.zeros_like(weights), where=spread > 0)
         unit = 1.0 if core["classify"] else math.sqrt(label["variance"])
         offset = label["mean"] + unit * core["bias_total"] / max(core["iterates"], 1)
-        return LinearModel(unit * weights, sensors["mean"].copy(), float(offset))
+        return LinearModel(unit * weights, sensors["mean"].copy(), float(offset), loss)

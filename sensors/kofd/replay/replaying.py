@@ -1,0 +1,146 @@
+"""A replay from start to end."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from kofd.errors import KofdError
+from kofd.recording import Options
+from kofd.replay import venues
+from kofd.replay.hindsight import Unread, averaged_losses
+from kofd.replay.player import Player
+from kofd.replay.script import Rows, Script, read, task_of
+from kofd.replay.summary import Summary
+from kofd.replay.venues import Served, Totals
+
+if TYPE_CHECKING:
+    from kofd.recording import Recording, Source
+
+TICKS = 50  # times a second that a paced replay moves on, at most
+
+
+def replay(
+    source: "Source | Recording",
+    budget: float | None = None,
+    *,
+    target: str | None = None,
+    stream: Served | None = None,
+    history: "Source | Recording | None" = None,
+    label_delay: int = 0,
+    speed: float | None = None,
+    out: str | os.PathLike[str] | None = None,
+    options: Options | None = None,
+    progress: Callable[[float], object] | None = None,
+    **settings: Any,
+) -> Summary:
+    """Take a step for each row of a file, a frame or an array, reading only what is asked for.
+
+    With a `target`, that column is the label; without one, the task is a field. `stream` is a
+    client's stream, to play through a daemon. `speed` is in steps a second, `out` names a CSV file
+    for the trace, and `progress` is told the share that is done. The rest goes to `kofd.Learner`.
+
+    >>> from kofd.wind import Wind
+    >>> summary = replay(Wind(8).take(500), 2)
+    >>> summary.readings, summary.unread_loss < summary.unread_baseline_loss / 2
+    (1000, True)
+    """
+    if speed is not None and not 0 < speed < math.inf:
+        raise KofdError(f"the speed is {speed:g}, but must be above 0 steps a second")
+    settings = {name: x for name, x in {"budget": budget, **settings}.items() if x is not None}
+    recording = read(source, options, target)
+
+    if stream is not None:
+        if history is not None:
+            raise KofdError("a daemon's stream takes its history from the daemon's config")
+        known = stream.describe()
+        venues.check_served(stream.name, known, settings)
+        script = Script(recording, target, task_of(target, known["task"]), known["sensors"])
+        player = venues.served_player(stream, known, label_delay)
+        unread = _play(script, player, speed, out, progress)
+        totals = Totals.of(stream.describe()["totals"]).since(Totals.of(known["totals"]))
+        return _summary(script, known, totals, unread)
+
+    if budget is None:
+        raise KofdError("say with --budget how many sensors to read at each step")
+    settings["task"] = task_of(target, settings.get("task"))
+    script = Script(recording, target, settings["task"], settings.pop("sensors", ()))
+    local = venues.new_stream(label_delay, sensors=script.sensors, **settings)
+    if history is not None:
+        from kofd.history import study
+
+        study(local.learner, read(history, options, target), script.target)
+    unread = _play(script, Player.of(local, label_delay), speed, out, progress)
+    known = {"step": 0, **{name: getattr(local.settings, name) for name in venues.COMPARED}}
+    summary = _summary(script, known, Totals.of(local.totals), unread)
+    if model := local.learner.model:
+        whole, scaled = averaged_losses(model, script, budget / len(script.sensors))
+        summary = replace(summary, averaged_loss=whole, scaled_averaged_loss=scaled)
+    return summary
+
+
+def _play(
+    script: Script,
+    player: Player,
+    speed: float | None,
+    out: str | os.PathLike[str] | None,
+    progress: Callable[[float], object] | None,
+) -> Unread:
+    unread, done, trace = Unread(len(script.sensors)), 0, None
+    with ExitStack() as stack:
+        if out is not None:
+            from xopen import xopen
+
+            from kofd.replay.trace import Trace
+
+            trace = Trace(stack.enter_context(xopen(out, "wb", threads=0)), script.sensors)
+        for rows in _paced(script, player.stride, speed):
+            played = player.play(rows.values, rows.labels)
+            if script.task == "field" and played.estimates.field is not None:
+                readings = played.readings(len(script.sensors))
+                unread.add(rows.values, readings, played.estimates.field)
+            if trace:
+                trace.write(rows, played)
+            done += len(rows.values)
+            if progress:
+                progress(done / script.recording.rows)
+    player.finish()
+    return unread
+
+
+def _paced(script: Script, stride: int, speed: float | None) -> Iterator[Rows]:
+    """After a stall it goes on at the same pace, and does not rush to make up the time."""
+    stride = stride if speed is None else min(stride, math.ceil(speed / TICKS))
+    due = time.monotonic()
+    for chunk in script:
+        for rows in chunk.parts(stride):
+            if speed:
+                time.sleep(max(due - time.monotonic(), 0))
+                due = max(due, time.monotonic() - 1 / TICKS) + len(rows.values) / speed
+            yield rows
+
+
+def _summary(script: Script, known: Mapping[str, Any], totals: Totals, unread: Unread) -> Summary:
+    def mean(total: float, count: int) -> float | None:
+        return total / count if count else None
+
+    return Summary(
+        **{name: known[name] for name in venues.COMPARED},
+        sensors=len(script.sensors),
+        target=script.target,
+        unit=script.unit,
+        first_step=known["step"],
+        steps=script.recording.rows,
+        asked=totals.asked,
+        readings=totals.readings,
+        scored=totals.count,
+        loss=mean(totals.loss, totals.count),
+        baseline_loss=mean(totals.baseline, totals.count),
+        coverage=mean(totals.covered, totals.intervals),
+        unread_scored=unread.count,
+        unread_loss=mean(unread.loss, unread.count),
+        unread_baseline_loss=mean(unread.baseline, unread.count),
+    )
