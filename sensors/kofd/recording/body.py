@@ -25,6 +25,7 @@ from kofd.recording.header import is_comment
 
 SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|mean):?", re.IGNORECASE)
 CUT = "cut short"
+STRAY = "not like the rows below"
 MISFIT = "not as many cells as the other rows"
 FOOT = 2**16  # characters at the end of a file in which to look for totals
 THREADS = 2  # more would wait for the one thread that reads and spools

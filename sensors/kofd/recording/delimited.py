@@ -8,10 +8,10 @@ from itertools import chain
 from kofd.errors import KofdError
 from kofd.recording import dialect, limits
 from kofd.recording.account import Account, LeftOut, Lines
-from kofd.recording.body import CUT, Body
+from kofd.recording.body import CUT, STRAY, Body
 from kofd.recording.dialect import split_lines, split_rows
 from kofd.recording.grid import Grid, unique_names
-from kofd.recording.header import find_header
+from kofd.recording.header import find_header, has_number
 from kofd.recording.options import Options
 from kofd.spreadsheet import unescape
 
@@ -36,8 +36,12 @@ def delimited_grid(blocks: Iterator[str], options: Options, account: Account) ->
     account.understood["header"] = f"line {header.line}" if header.line else "none"
     start = header.data[0].line
     titles = [row.line for row in rows if row.line < (header.line or start)]
-    if titles:
-        account.understood["title"] = str(Lines(*titles))
+    between = [row for row in rows if (header.line or start) < row.line < start]
+    remarks = [row.line for row in between if not has_number(row)]
+    account.leave_lines(Lines(*(row.line for row in between if has_number(row))), STRAY)
+    for what, numbers in (("title", titles), ("units or remarks", remarks)):
+        if numbers:
+            account.understood[what] = str(Lines(*numbers))
 
     names, unnamed = unique_names([unescape(name) for name in header.names])
     above = [row.cells for row in rows if row.line < start]

@@ -1,6 +1,7 @@
 """Sources whose columns already have names and types: frames, arrays, Parquet and JSON."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from typing import IO, Any
@@ -13,6 +14,8 @@ from kofd.recording import limits
 from kofd.recording.account import Account, Lines
 from kofd.recording.dialect import split_lines
 from kofd.recording.grid import LINE, Grid, Shortcuts, batch_rows, sample_rows, unique_names
+
+ONE_OBJECT = "JSON must have one object for each row, either one to a line or in one array"
 
 
 def memory_grid(source: Any, account: Account) -> Grid:
@@ -88,7 +91,10 @@ def json_grid(blocks: Iterator[str], account: Account) -> Grid:
             frame = _mended(split_lines(block), line, block is held[-1], account)
         frames.append(_flat(frame.lazy()).collect())
         line += block.count("\n")
-    return _grid(pl.concat(frames, how="diagonal_relaxed").lazy(), account)
+    whole = pl.concat(frames, how="diagonal_relaxed")
+    if whole.height == 1 and re.search(r":\s*[\[{]", held[0]):
+        raise KofdError(ONE_OBJECT)
+    return _grid(whole.lazy(), account)
 
 
 def _mended(lines: list[str], first: int, is_last: bool, account: Account) -> pl.DataFrame:
@@ -105,15 +111,18 @@ def _mended(lines: list[str], first: int, is_last: bool, account: Account) -> pl
                 raise
             account.leave_lines(Lines(number), "cut short")
     if not records or not all(isinstance(record, dict) for record in records):
-        raise KofdError('each record must be an object, such as {"time": ..., "a": 1.5}')
+        raise KofdError(ONE_OBJECT)
     return pl.read_ndjson("\n".join(map(json.dumps, records)).encode(), infer_schema_length=None)
 
 
 def _loads(text: str, line: int) -> Any:
     try:
-        return json.loads(text.rstrip(), parse_constant=lambda _: None)
+        # Numbers stay text, so that a word or a boolean among them spoils only its own cell.
+        return json.loads(text.rstrip(), parse_float=str, parse_int=str, parse_constant=str)
     except json.JSONDecodeError as error:
-        raise KofdError(f"line {line + error.lineno - 1} is not JSON: {error.msg}") from None
+        raise KofdError(
+            f"line {line + error.lineno - 1} is not JSON ({error.msg}); {ONE_OBJECT}"
+        ) from None
     except (RecursionError, ValueError):
         raise KofdError(f"the JSON on line {line} is too deep or too long") from None
 

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from kofd.errors import KofdError
 from kofd.recording.account import counted
@@ -63,6 +64,10 @@ class Shape:
         full = 2 * sum(map(bool, row.cells[:JUDGED])) > self.filled
         return full and kinds.count(Kind.NUMBER) > kinds.count(Kind.TEXT)
 
+    def has_reading(self, row: Row) -> bool:
+        is_whole = len(row.cells) == self.width and not self.times and not is_comment(row)
+        return is_whole and Kind.NUMBER in self._kinds(row, self.numbers)
+
     def could_name(self, row: Row) -> bool:
         cells = _uncommented(row)
         filled = sum(map(bool, cells[:JUDGED]))
@@ -86,6 +91,10 @@ def is_comment(row: Row) -> bool:
     return re.match(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$)", row.cells[0]) is not None
 
 
+def has_number(row: Row) -> bool:
+    return any(number(cell, ".") is not None for cell in row.cells[:JUDGED])
+
+
 def find_header(rows: Sequence[Row], line: int | None) -> Header:
     """`line` is where the user says that the names are, or 0 for nowhere."""
     if not rows:
@@ -98,6 +107,8 @@ def find_header(rows: Sequence[Row], line: int | None) -> Header:
     start = _start(rows, shape, headless=line == 0)
     above, data = rows[:start], rows[start:]
     candidates = [row for row in above[-8:] if shape.could_name(row)]
+    after_data = [i + 1 for i, row in enumerate(candidates[:-1]) if shape.is_data(row)]
+    candidates = candidates[max(after_data, default=0) :]
     fitting = [row for row in candidates if _fits(row, data, shape)]
     if line is None and fitting:
         return _best(fitting, above, data, shape)
@@ -126,18 +137,28 @@ def _given(rows: Sequence[Row], line: int) -> Header:
 def _start(rows: Sequence[Row], shape: Shape, headless: bool) -> int:
     if not shape.times and not shape.numbers:
         return _start_of_text(rows, shape, headless)
-    seen: set[tuple[str, ...]] = set()
+    named = False
     for index, row in enumerate(rows[: MAX_TITLE + 1]):
-        if shape.is_data(row):
-            if not headless and _numbers_as_names(row, rows[index + 1 :], shape) and not seen:
+        # Below the names, one number is enough: the other sensors may have failed.
+        if shape.is_data(row) or (named and shape.has_reading(row)):
+            if not (headless or named) and _numbers_as_names(row, rows[index + 1 :], shape):
                 return index + 1
-            # A date or a number in a title is followed by the names.
-            following = [later for later in rows[index + 1 : index + 4] if _is_names(later, shape)]
-            if headless or not following or any(len(names) >= shape.width for names in seen):
+            if headless or not _names_follow(rows, index, shape, named):
                 return index
-        elif _is_names(row, shape):
-            seen.add(tuple(row.cells))
+        else:
+            named = named or _is_names(row, shape)
     raise KofdError(f"no row of data was found in its first {MAX_TITLE:,} lines")
+
+
+def _names_follow(rows: Sequence[Row], index: int, shape: Shape, named: bool) -> bool:
+    """Whether a row like data belongs to a title, or to a small table about the station."""
+    above = [row.cells for row in rows[:index]]
+    for before, row in pairwise(rows[index : index + 4]):
+        is_apart = row.line > before.line + 1 or len(row.cells) != len(before.cells)
+        is_new = row.cells not in above and not (named and has_number(row))
+        if is_new and _is_names(row, shape) and (is_apart or not named):
+            return True
+    return False
 
 
 def _is_names(row: Row, shape: Shape) -> bool:
@@ -190,7 +211,8 @@ def _has_row_names(data: Sequence[Row], shape: Shape) -> bool:
     """R writes no name above its row names, and a space parts one time into two cells."""
     if not any(row.cells[-1] for row in data if len(row.cells) == shape.width):
         return False
-    counts = [row.cells[0] for row in data[:5]] == list("12345")[: len(data)]
+    firsts = [int(row.cells[0]) for row in data[:5] if re.fullmatch(r"[0-9]{1,9}", row.cells[0])]
+    counts = len(firsts) == len(data[:5]) > 1 and all(b == a + 1 for a, b in pairwise(firsts))
     return counts or shape.times[:2] == [0, 1]
 
 

@@ -70,7 +70,7 @@ def _not_readings(grid: Grid, name: str) -> str | None:
     spoken = "" if name in grid.unnamed else words(name)
     if vocabulary.COUNTER.fullmatch(spoken) and _whole_numbers(grid.sample[name]):
         return COUNTS_ROWS
-    if vocabulary.MAYBE_COUNTER.fullmatch(spoken):
+    if vocabulary.MAYBE_COUNTER.fullmatch(spoken) and name == next(iter(grid.sample)):
         counts = _whole_numbers(grid.sample[name])
         ones = sum(abs(b - a) == 1 for a, b in pairwise(counts))
         if ones > 0.9 * (len(counts) - 1) > 0 and len(set(counts)) == len(counts):

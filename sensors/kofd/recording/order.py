@@ -127,11 +127,12 @@ def check_in_step(placing: Placing, series: Array) -> None:
     per_step, counts = np.bincount(placing.steps), np.bincount(series)
     if len(per_step) <= 1.5 * counts.max() or per_step.min() == per_step.max() > 1:
         return
-    gap = np.median(np.diff(placing.times[placing.steps[series[placing.rows] == counts.argmax()]]))
-    example = f", such as --period {max(gap / SECOND, 0.001):.3g}s" if counts.max() > 1 else ""
+    gaps = np.diff(placing.times[placing.steps[series[placing.rows] == counts.argmax()]])
+    seconds = float(np.median(gaps)) / SECOND if len(gaps) else 1
+    example = round(seconds) or max(round(seconds, 3), 0.001)
     raise KofdError(
-        f"its sensors report at different times; put them onto steps with --period{example}, "
-        "or give --sensor-column none if each row is a step"
+        "its sensors report at different times; put them onto steps with --period (such as "
+        f"--period {example}s), or give --sensor-column none if each row is a step"
     )
 
 

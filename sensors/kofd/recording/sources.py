@@ -42,8 +42,8 @@ def opened(
     with account.naming_source(), ExitStack() as stack:
         try:
             if is_file:
-                file = _seekable(name, stack)
-                yield _file_grid(file, options, account, progress or (lambda _: None)), account
+                file, report = _seekable(name, stack), progress or (lambda _: None)
+                yield _file_grid(file, options, account, report, stack), account
             else:
                 yield frames.memory_grid(source, account), account
         except (pl.exceptions.PolarsError, zipfile.BadZipFile) as error:
@@ -64,7 +64,9 @@ def _seekable(name: str, stack: ExitStack) -> IO[bytes]:
     return copy
 
 
-def _file_grid(file: IO[bytes], options: Options, account: Account, progress: Progress) -> Grid:
+def _file_grid(
+    file: IO[bytes], options: Options, account: Account, progress: Progress, stack: ExitStack
+) -> Grid:
     size = file.seek(0, os.SEEK_END)
     limits.check(size, limits.MAX_BYTES, "bytes")
     file.seek(0)
@@ -85,7 +87,7 @@ def _file_grid(file: IO[bytes], options: Options, account: Account, progress: Pr
         return grid
 
     account.understood["format"] = "text"
-    text = _decoded(member or file, options.encoding, account)
+    text = stack.enter_context(_decoded(member or file, options.encoding, account))
     blocks = _blocks(text, lambda: progress(file.tell() / max(size, 1)))
     first = next(blocks, "")
     if re.match(r'(\s*(#|//|```).*\n){0,20}\s*(\[\s*)?\{\s*"', first):

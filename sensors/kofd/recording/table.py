@@ -9,7 +9,7 @@ from kofd.arrays import Floats
 from kofd.errors import KofdError
 from kofd.recording import limits
 from kofd.recording.account import Account
-from kofd.recording.body import CUT, MISFIT
+from kofd.recording.body import CUT, MISFIT, STRAY
 from kofd.recording.cells import number
 from kofd.recording.grid import LINE, Grid, Shortcuts, renamed
 from kofd.recording.names import find, pick
@@ -79,7 +79,7 @@ def _all_cells(grid: Grid, account: Account) -> pl.DataFrame:
         limits.check(size, limits.MAX_HELD, "bytes in a table")
         batches.append(batch)
     for item in account.left_out:
-        if item.why in (CUT, MISFIT):
+        if item.why in (CUT, MISFIT, STRAY):
             raise KofdError(f"{item.what}: {item.why}; mend or remove it")
     return pl.concat(batches, how="vertical_relaxed")
 

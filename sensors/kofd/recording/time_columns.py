@@ -70,11 +70,12 @@ def form_of(grid: Grid, name: str) -> Form | None:
         if _mostly([is_date(cell) for cell in cells]):
             return "clock" if _is_dotted_clock(name, cells) else "text"
         return None
-    if vocabulary.TIME.fullmatch(words(name)):
+    spoken = words(name)
+    if vocabulary.TIME.fullmatch(spoken) and spoken != "ts":
         return _numeric_form(name, cells, numbers)
-    # Under any other name a large number may be a reading, unless it never turns back.
-    leads = name == grid.names[0] and (name in grid.unnamed or words(name) == "t")
-    if vocabulary.TIME_WORD.search(words(name)) or (leads and _monotone(numbers)):
+    # Under any other name a large number may be a reading. T and TS are temperatures too.
+    leads = name == next(iter(grid.sample)) and (name in grid.unnamed or spoken in ("t", "ts"))
+    if vocabulary.TIME_WORD.search(spoken) or spoken == "ts" or (leads and _monotone(numbers)):
         form = _numeric_form(name, cells, numbers)
         even = len({round(b - a, 9) for a, b in pairwise(numbers)} - {0}) == 1 and len(numbers) > 3
         if form in ("compact", "epoch") or (leads and even and name not in grid.unnamed):
@@ -174,6 +175,11 @@ def _refuse_unknown(grid: Grid, named: list[str]) -> None:
                 f"the time {cells[0]!r} in column {name!r} is not in a known form; give "
                 "--time-format, or --time none to keep the rows in file order"
             )
+    if len(grid.names) > 2 and _mostly([is_date(name) for name in grid.names[:30]]):
+        raise KofdError(
+            "its times run along the header; transpose it so that each row is a time, or give "
+            "--time none if each column is a sensor"
+        )
     if not grid.has_header and _opens_with_dates(grid):
         raise KofdError(
             "it has no header, and its first three columns may be a date or may be sensors; give "

@@ -9,7 +9,7 @@ TIME_WORD = re.compile(rf"(?<![a-z])({_TIME})(?![a-z])", re.IGNORECASE)
 TIME = re.compile(
     rf"((unix|utc|gmt|local|elapsed|sample|event|log|obs|measurement) ?)?({_TIME}|ts|elapsed)"
     rf"( ?({_TIME}|unix|utc|gmt|local|s|sec|secs|seconds|ms|us|ns|min|h))*"
-    r"|(created|recorded|received|measured) at|millis|t (s|ms)|unix"
+    r"|(created|recorded|received|measured) at|millis|t (s|ms)|unix|yyyymmdd(hh(mm)?)?"
 )
 TIME_PARTS = {
     "year": re.compile(r"year|yyyy|yy|yr|jahr|année|annee|año"),
@@ -22,9 +22,11 @@ TIME_PARTS = {
 }
 
 # Whole numbers under these names count rows.
-COUNTER = re.compile(r"record|recnbr|step|index|seq|sequence|unnamed 0|(row|record) (no|number|id)")
-# So do those under these, if they go up in ones. NO is also a gas.
-MAYBE_COUNTER = re.compile(r"|id|no|nr|n|i|t|k|idx|row|line|sample|scan|entry id|day|hour|year")
+COUNTER = re.compile(
+    r"record|recnbr|step|index|seq|sequence|unnamed 0|entry id|(row|record) (no|number|id)"
+)
+# So do those under these in the first column, if they go up in ones. NO is also a gas.
+MAYBE_COUNTER = re.compile(r"|id|no|nr|n|i|t|k|idx|row|line|sample|scan|day|hour|year")
 # Whole numbers or text under these names say whose reading a row holds.
 IDENTIFIER = re.compile(
     rf"({_THING})( ?(id|no|nr|num|number|name|code))?|(.* )?id|numer sta|stn|wban|serial( .*)?"

@@ -42,3 +42,5 @@ def test_faults_are_errors_that_name_the_line(saved):
         read_table(saved(SITES.replace("53.5", "5l.5"))).numbers("lat")
     with pytest.raises(KofdError, match="line 3: not as many cells"):
         read_table(saved(SITES.replace("NA", "Cork, east")))
+    with pytest.raises(KofdError, match="line 2: not like the rows below"):
+        read_table(saved(SITES.replace("007", "Cork, east")))
