@@ -1,6 +1,7 @@
 """Readings by name or in blocks, turned into what a method takes, with the bad ones left out."""
 
 import math
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,15 +12,19 @@ from kofd.arrays import Floats, Indices
 from kofd.errors import KofdError, UnknownSensor
 from kofd.settings import MAX_VALUE, Settings
 
+_PLAIN = frozenset({float, np.float64})
+
 
 class Intake:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, width: int) -> None:
         self.index = {name: j for j, name in enumerate(settings.sensors)}
         self._limited = {
             name: sensor
             for name, sensor in settings.sensor.items()
             if sensor.missing or sensor.min > -MAX_VALUE or sensor.max < MAX_VALUE
         }
+        self._plain_width = -1 if self._limited else width
+        self._values, self._pack = np.empty(width), struct.Struct(f"{width}d").pack_into
 
     def indices(self, sensors: Iterable[str]) -> list[int]:
         try:
@@ -41,15 +46,15 @@ class Intake:
     def sort(
         self, readings: Mapping[str, Any], asked: Sequence[str], query: Indices
     ) -> tuple[Indices, Floats, dict[str, str]]:
-        """The sensors and values as `Method.observe` takes them, and why the rest was left out."""
-        if type(readings) is dict and len(readings) == len(query) == len(asked):
-            values = list(map(readings.get, asked))  # the usual case: just what was asked for
-            for value in values:
-                if type(value) is not float or not -MAX_VALUE <= value <= MAX_VALUE:
-                    break
-            else:
-                if not self._limited:
-                    return query, np.array(values), {}
+        """The sensors and values as `Method.observe` takes them, and why the rest was left out.
+
+        The values hold until the next call.
+        """
+        if type(readings) is dict and len(readings) == len(asked) == self._plain_width:
+            values: list[Any] = [*map(readings.get, asked)]  # the usual case, checked all at once
+            if _PLAIN.issuperset(map(type, values)) and math.hypot(*values) <= MAX_VALUE:
+                self._pack(self._values, 0, *values)
+                return query, self._values, {}
         if not hasattr(readings, "items"):
             raise KofdError(f"readings map names to numbers; got a {type(readings).__name__}")
         good, rejected = {}, {}

@@ -1,6 +1,7 @@
 """Which of the recent steps have a label, so that each is used once and none is used too late."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +11,9 @@ from kofd.errors import AlreadyApplied, KofdError, OutOfOrder, TooLate
 
 class Labels:
     def __init__(self, window: int) -> None:
-        self.window = window
-        self.ring = np.full(window + 1, np.nan)  # by step, modulo its length; NaN awaits a label
-        self._slots = self.ring.data  # several times faster for one number
-
-    def open(self, step: int) -> None:
-        self._slots[step % (self.window + 1)] = math.nan  # type: ignore[call-overload]
-
-    def put(self, step: int, label: float) -> None:
-        self._slots[step % (self.window + 1)] = label  # type: ignore[call-overload]
+        self.window, self.size = window, window + 1
+        self.ring = np.full(self.size, np.nan)  # by step, modulo the size; NaN awaits a label
+        self.slots: Any = self.ring.data  # several times faster for one number
 
     def is_new(self, step: int, label: float, open_step: int) -> bool:
         """False for a repeat. Raises for a label that cannot be used."""
@@ -26,10 +21,10 @@ class Labels:
             raise OutOfOrder(f"step {step} has not been told; the open step is {open_step}")
         if open_step - 1 - step > self.window:
             raise TooLate(f"step {step} is more than label_window = {self.window} steps ago")
-        known = self._slots[step % (self.window + 1)]
+        known = self.slots[step % self.size]
         if known != label and not math.isnan(known):
             raise AlreadyApplied(f"step {step} already has the label {known:g}")
-        return known != label
+        return bool(known != label)
 
     def new_ones(self, labels: Floats, step: int, delay: int) -> Floats:
         """The labels of a block from `step` on, without repeats. Row i is `delay` steps late."""
@@ -43,7 +38,7 @@ class Labels:
         return labels
 
     def put_block(self, labels: Floats, step: int, delay: int) -> None:
-        size, end = len(self.ring), step + len(labels)
+        size, end = self.size, step + len(labels)
         self.ring[np.arange(max(step, end - size), end) % size] = np.nan
         steps = np.arange(max(step - delay, end - size), end - delay)
         recent = labels[len(labels) - len(steps) :]

@@ -116,19 +116,20 @@ class Learner:
             self._method.awaited = sorted(set(late) - set(read[~np.isnan(values)].tolist()))
         estimate = self._method.observe(step, self._plan, read, values)
         self.told = read, values
-        self._labels.open(step)
+        self._labels.slots[step % self._labels.size] = math.nan if label is None else label
         self._advance(1)
         if label is not None:
-            self._labels.put(step, label)
             self._method.learn(step, label)
         return msgspec.structs.replace(estimate, rejected=rejected) if rejected else estimate
 
     def label(self, step: int, label: Any) -> bool:
         """Learn a closed step's label. A repeat of it changes nothing, and returns False."""
-        step, label = _whole(step, "the step"), checks.label(label, self.settings.task)
+        if type(step) is not int:
+            step = _whole(step, "the step")
+        label = checks.label(label, self.settings.task)
         if not self._labels.is_new(step, label, self.step):
             return False
-        self._labels.put(step, label)
+        self._labels.slots[step % self._labels.size] = label
         self._method.learn(step, label)
         return True
 
@@ -181,7 +182,7 @@ class Learner:
         block, bad = self.intake.sift(block, plan.sensors)
         rejected = tuple((step + i, self.sensors[j]) for i, j in bad)
         estimates = self._method.observe_block(step, plan, block, new, delay)
-        self.told, self.taught = (plan.sensors.copy() if n == 1 else plan.sensors, block), new
+        self.told, self.taught = (plan.sensors, block), new
         self._labels.put_block(new, step, delay)
         self._advance(n)
         return msgspec.structs.replace(estimates, rejected=rejected)
@@ -252,26 +253,30 @@ class Learner:
 
     def _use(self, method: Method) -> None:
         self._method, self.settings = method, method.settings
-        self.intake = Intake(self.settings)
+        self.intake = Intake(self.settings, method.width)
         self._available = np.ones(len(self.sensors), bool)
+        singles = [queries.blank(method, 1) for _ in range(2)]  # by turns, so that `told` holds
+        self._singles = [(plan, plan.sensors[0]) for plan in singles]
 
     def _extended(self, plan: Plan, steps: int) -> Plan:
         return queries.extended(plan, steps, self._method, self.step, self._available)
 
-    def _fix(self, plan: Plan) -> None:
-        self._plan, self._asked, names = plan, plan.sensors[0].copy(), self.settings.sensors
-        self._query = Query(self.step, tuple([names[j] for j in self._asked.tolist() if j >= 0]))
+    def _fix(self, plan: Plan, asked: Indices | None = None) -> None:
+        self._plan, self._asked = plan, plan.sensors[0] if asked is None else asked
+        row, names = self._asked.tolist(), self.settings.sensors
+        if len(row) > 1 and row[-1] >= 0:
+            self._query = Query(self.step, operator.itemgetter(*row)(names))
+        else:
+            self._query = Query(self.step, tuple([names[j] for j in row if j >= 0]))
 
     def _advance(self, steps: int) -> None:
-        self.step += steps
-        plan = self._plan
-        if len(plan.sensors) > steps:
-            plan = plan.rows(steps)
+        self.step = step = self.step + steps
+        if len(self._plan.sensors) > steps:
+            self._fix(self._plan.rows(steps))
         else:
-            if steps > 1:
-                plan = queries.blank(self._method, 1)
-            self._method.choose(self.step, plan, 0, self._available)
-        self._fix(plan)
+            plan, asked = self._singles[step & 1]
+            self._method.choose(step, plan, 0, self._available)
+            self._fix(plan, asked)
 
 
 def _listed(sensors: Iterable[str]) -> list[str]:

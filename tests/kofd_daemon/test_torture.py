@@ -180,9 +180,7 @@ def test_twenty_gateways_on_bad_links_lose_nothing_acknowledged(tmp_path):
     assert totals["readings"] == len(readings)
     assert totals["labels"] == len(labels) - (held.label is not None)
     readings += [(step, *reading) for reading in held.readings.items()]
-    print(
-        f"{step} steps; acknowledged: {len(witness.readings)} readings, {len(witness.labels)} labels"
-    )
+    print(f"{step} steps; acknowledged: {len(witness.readings)} + {len(witness.labels)} labels")
     assert len(witness.readings) > KILLS
     assert witness.readings <= set(readings)
     assert witness.labels

@@ -11,74 +11,85 @@ import numpy as np
 
 from kofd import draws
 from kofd.arrays import Array, Floats, Indices, Mask
-from kofd.compiled import kernel
+from kofd.compiled import direct, kernel
 from kofd.methods import ball, losses
 from kofd.methods.base import Plan
 from kofd.methods.linear import READING, Linear, prediction, scaled_label, scaled_reading
+from kofd.methods.scaling import SCALE
 from kofd.settings import Settings
 from kofd.steps import Estimate, Estimates
 
 SLOWEST = 0.02  # the default step size stops falling at this share of its start, to follow drift
 
-_NO_SENSORS, _NO_VALUES, _NO_LABELS = np.empty((0, 0), np.int32), np.empty((0, 0)), np.empty(0)
 
-
-@kernel()
+@kernel(_nrt=False)
 def _play(
     step: int,
     asked: Indices,
     values: Floats,
-    labelled_step: int,
     labels: Floats,
+    delay: int,
     predictions: Floats,
     cores: Array,
     scales: Array,
     w: Array,
     awaiting: Array,
 ) -> None:
-    """By turns, predict from a row of readings and learn from a label. Either may run out."""
-    core = cores[0]
-    slot, labelled_slot = step % len(awaiting), labelled_step % len(awaiting)
-    for i in range(max(len(asked), len(labels))):
-        if i < len(asked):
-            for r in range(asked.shape[1]):  # 4: x̃ keeps the chosen entries, not rescaled
-                awaiting[slot, r].sensor = max(asked[i, r], 0)
-                awaiting[slot, r].x = scaled_reading(core, scales, asked[i, r], values[i, r])
-            predictions[i] = prediction(core, scales, _margin(core, w, awaiting, slot))
-        if i < len(labels) and not math.isnan(labels[i]):
-            _update(core, w, awaiting, labelled_slot, scaled_label(core, scales, labels[i]))
-        slot = slot + 1 if slot + 1 < len(awaiting) else 0
-        labelled_slot = labelled_slot + 1 if labelled_slot + 1 < len(awaiting) else 0
+    """A block is its steps, one by one. `awaiting` is a ring with a slot for each step's x̃."""
+    for i in range(len(asked)):  # 2
+        slot = (step + i) % len(awaiting)
+        predictions[i] = _observe(slot, asked[i], values[i], cores, scales, w, awaiting)
+        if not math.isnan(labels[i]):
+            slot += len(awaiting) * (slot < delay) - delay
+            _learn(slot, labels[i], cores, scales, w, awaiting)
 
 
-@kernel(inline="always")
-def _margin(core: Any, w: Array, awaiting: Array, slot: int) -> float:
-    dot = 0.0
-    for r in range(awaiting.shape[1]):
-        dot += w[awaiting[slot, r].sensor].raw * awaiting[slot, r].x
-    return float(core.shrink * dot + core.bias)
+@kernel(_nrt=False)
+def _observe(
+    slot: int,
+    asked: Indices,
+    values: Floats,
+    cores: Array,
+    scales: Array,
+    w: Array,
+    awaiting: Array,
+) -> float:
+    core, x = cores[0], awaiting[slot]
+    for r in range(len(x)):  # 4: x̃ keeps the chosen entries, not rescaled
+        x[r].sensor = max(asked[r], 0)
+        x[r].x = scaled_reading(core, scales, asked[r], values[r])
+    return prediction(core, scales, _margin(core, w, x))
 
 
-@kernel(inline="always")
-def _update(core: Any, w: Array, awaiting: Array, slot: int, y: float) -> None:
+@kernel(_nrt=False)
+def _learn(slot: int, label: float, cores: Array, scales: Array, w: Array, awaiting: Array) -> None:
+    core, x = cores[0], awaiting[slot]
     ball.count_iterate(core)  # 11: the average is over the iterates before each update
     core.bias_total += core.bias
-    phi = losses.slope(core.loss, _margin(core, w, awaiting, slot), y)  # 5-8
-    eta = core.eta or _default_step_size(core, len(w), awaiting, slot)
+    phi = losses.slope(core.loss, _margin(core, w, x), scaled_label(core, scales, label))  # 5-8
+    eta = core.eta or _default_step_size(core, len(w), x)
     gain = -eta * phi / core.shrink
-    for r in range(awaiting.shape[1]):  # 9: a step along φx̃, and back into the ball
-        ball.move(core, w[awaiting[slot, r].sensor], gain * awaiting[slot, r].x)
+    for r in range(len(x)):  # 9: a step along φx̃, and back into the ball
+        ball.move(core, w[x[r].sensor], gain * x[r].x)
     ball.project(core, w, core.radius)
     if core.scale:
         core.bias -= min(eta, 1.0) * phi
 
 
 @kernel(inline="always")
-def _default_step_size(core: Any, d: int, awaiting: Array, slot: int) -> float:
-    """1 / (k√n) for weights that have had n updates, but never so long a step that it overshoots."""
-    k, norm2 = awaiting.shape[1], 1.0
+def _margin(core: Any, w: Array, x: Array) -> float:
+    dot = 0.0
+    for r in range(len(x)):
+        dot += w[x[r].sensor].raw * x[r].x
+    return float(core.shrink * dot + core.bias)
+
+
+@kernel(inline="always")
+def _default_step_size(core: Any, d: int, x: Array) -> float:
+    """1 / (k√n) for weights that have had n updates, but never a step that overshoots."""
+    k, norm2 = len(x), 1.0
     for r in range(k):
-        norm2 += awaiting[slot, r].x ** 2
+        norm2 += x[r].x ** 2
     eta = min(max(1 / math.sqrt(1 + core.iterates * k / d), SLOWEST) / (k + 1), 1 / norm2)
     return 4 * eta if core.loss == losses.LOGISTIC else eta  # which curves a quarter as much
 
@@ -92,34 +103,32 @@ class Algorithm1(Linear):
         radius = 10 * math.sqrt(len(settings.sensors))
         super().__init__(settings, "logistic" if classify else "squared", radius)
         self._arrays = (self.core, self.scales, self.entries, self.awaiting)
-        self._one = np.empty(1)
+        self._slots, rows = len(self.awaiting), np.empty((1, 1), np.int32)
+        self._subsets = direct(draws.subsets, 0, 0, rows[0], 0, rows)
+        self._observe = direct(_observe, 0, rows[0], np.empty(1), *self._arrays)
+        self._learn = direct(_learn, 0, 0.0, *self._arrays)
 
     def choose(self, step: int, plan: Plan, fixed: int, available: Mask) -> None:
         rows = plan.sensors[fixed:] if fixed else plan.sensors
-        draws.subsets(self.settings.seed, step + fixed, self.pool(available), self.width, rows)  # 3
+        self._subsets(self.settings.seed, step + fixed, self.pool(available), self.width, rows)  # 3
 
     def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
-        one = self._one
-        _play(step, plan.sensors[:1], values[None], 0, _NO_LABELS, one, *self._arrays)
-        return Estimate(step, one.item())
+        return Estimate(step, self._observe(step % self._slots, read, values, *self._arrays))
 
     def learn(self, step: int, label: float) -> None:
-        one = self._one
-        one[0] = label
-        _play(0, _NO_SENSORS, _NO_VALUES, step, one, one, *self._arrays)
+        self._learn(step % self._slots, label, *self._arrays)
 
     def observe_block(
         self, step: int, plan: Plan, values: Floats, labels: Floats, delay: int
     ) -> Estimates:
         predictions = np.empty(len(values))
-        _play(step, plan.sensors, values, step - delay, labels, predictions, *self._arrays)
+        _play(step, plan.sensors, values, labels, delay, predictions, *self._arrays)
         return Estimates(step, predictions)
 
     def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
-        asked = read[None, : self.width]  # the weights are fitted to sums of at most k terms
-        arrays = self.core, self.scales.copy(), self.entries, np.zeros(asked.shape, READING)
-        _play(0, asked, values[None], 0, _NO_LABELS, self._one, *arrays)
-        return Estimate(step, self._one.item())
+        scales = np.frombuffer(bytearray(self.scales.tobytes()), SCALE)  # `copy` is far slower
+        x = np.zeros((1, min(len(read), self.width)), READING)  # weights fit sums of k terms
+        return Estimate(step, self._observe(0, read, values, self.core, scales, self.entries, x))
 
     def average(self) -> Floats:
         return ball.average(self.core[0], self.entries)

@@ -80,7 +80,7 @@ def _label(total: Any, served: Any, label: float) -> float:
     return _score(total, label, served.prediction, served.std, served.baseline)
 
 
-@kernel()
+@kernel(_nrt=False)
 def close_step(
     totals: Array,
     sensors: Array,
@@ -101,7 +101,7 @@ def close_step(
     return math.nan if math.isnan(label) else _label(totals[0], served[step % len(served)], label)
 
 
-@kernel()
+@kernel(_nrt=False)
 def label_step(totals: Array, served: Array, step: int, label: float) -> float:
     return _label(totals[0], served[step % len(served)], label)
 

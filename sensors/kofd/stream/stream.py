@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from kofd import checks
 from kofd.arrays import Array
+from kofd.compiled import direct
 from kofd.drift import DriftWatch
 from kofd.learner import Learner
 from kofd.steps import Estimate, Estimates
@@ -41,6 +42,10 @@ class Stream:
         self.left_out: Counter[str] = Counter()  # bad readings, by reason
         self.drift: DriftWatch | None = None  # set by whoever wants `drifts` counted; not saved
         self.drifts = 0
+        step = (0, np.empty(0, np.int32), np.empty(0), 0, 0.0, 0.0, 0.0)
+        self._close_step = direct(
+            scores.close_step, self._totals, self.sensors, self._served, *step
+        )
 
     @property
     def totals(self) -> Any:
@@ -61,7 +66,7 @@ class Stream:
         read, values = learner.told
         if task == "field":
             self._score_field(estimate, hidden)
-        loss = scores.close_step(
+        loss = self._close_step(
             self._totals,
             self.sensors,
             self._served,
