@@ -20,6 +20,7 @@ from kofd_daemon.keys import AllowList, Key
 from kofd_daemon.ledger import Ledger
 from kofd_daemon.links import Link, Links, Outgoing
 from kofd_daemon.messages import encode
+from kofd_daemon.monitoring.status import status
 
 NEED_RESTART = ("bind", "metrics", "state_dir", "sync", "key")
 
@@ -32,6 +33,7 @@ class Daemon:
         self.allowed, self.links = AllowList(config.keys), Links()
         self.clocks = Clocks(self.ledger, self.links)
         self.refusals = Counter(dict.fromkeys(errors.codes(), 0))
+        self.last_refusal: dict[str, str] = {}  # its message by code, for the log's summaries
         try:
             self.ledger.replace(streams.build(config.streams, self.ledger.stored))
         except BaseException:
@@ -59,7 +61,7 @@ class Daemon:
 
     def refuse(self, address: bytes, request_id: int | None, error: KofdError) -> None:
         self.refusals[error.code] += 1
-        log.debug("refused a request (%s): %.300s", error.code, error)
+        self.last_refusal[error.code] = str(error)[:300]
         self.links.outbox.append((address, request_id, messages.refusal(request_id, error)))
 
     def finish(self, now: float) -> list[Outgoing]:
@@ -136,6 +138,8 @@ class Daemon:
                 return self.ledger.service(request.stream).learner.ask()
             case messages.Describe():
                 return self.ledger.service(request.stream).describe()
+            case messages.Status():
+                return status(self.ledger, request.stream)
             case messages.Subscribe():
                 step = self.ledger.service(request.stream).learner.step
                 self.links.add(address, key.public if key else "", Link(request.stream, None), now)

@@ -40,6 +40,10 @@ class Describe(OfStream, tag="describe"):
     pass
 
 
+class Status(OfStream, tag="status"):
+    pass
+
+
 class Ask(OfStream, tag="ask"):
     pass
 
@@ -93,7 +97,7 @@ class Push(OfStream, tag="push"):
 
 
 Change = Tell | Label | Schedule | Block | Join | Report | Push
-AnyRequest = Hello | Ping | Reload | Describe | Ask | Subscribe | Change
+AnyRequest = Hello | Ping | Reload | Describe | Status | Ask | Subscribe | Change
 
 
 class _Head(Struct):

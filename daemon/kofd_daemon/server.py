@@ -5,13 +5,16 @@ import logging
 import signal
 import time
 from contextlib import ExitStack
+from functools import partial
 from types import FrameType
 
 from kofd.errors import KofdError
-from kofd_daemon import metrics
 from kofd_daemon.config import Config
 from kofd_daemon.daemon import Daemon
 from kofd_daemon.errors import Malformed
+from kofd_daemon.monitoring import metrics
+from kofd_daemon.monitoring.health import Health
+from kofd_daemon.monitoring.web import Audience, Web
 from kofd_daemon.router import Router
 
 IDLE = 100  # milliseconds between looks at the signals while nothing happens
@@ -24,15 +27,17 @@ log = logging.getLogger(__name__)
 class Server:
     """A daemon with its sockets. Making one recovers the state and binds; `run` serves."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, live_page: Audience | None = None) -> None:
         self.stopping = self._reloading = False
         with ExitStack() as stack:
             self.daemon = Daemon(config)
             stack.callback(self.daemon.ledger.close)
             self.router = Router(config.daemon, self.daemon.allowed)
             stack.callback(self.router.close)
+            self.health = Health(self.daemon)
             if config.daemon.metrics:
-                stack.callback(metrics.serve(config.daemon.metrics, self.daemon, self.router))
+                scrape = partial(metrics.exposition, self.daemon, self.router)
+                stack.callback(Web(self.daemon, self.health, scrape, live_page).close)
             self._resources = stack.pop_all()
 
     def on_signal(self, number: int, frame: FrameType | None) -> None:
@@ -54,7 +59,9 @@ class Server:
                         daemon.clocks.gone(address, now)
                 if (clock := time.monotonic()) >= next_chores:
                     next_chores = clock + CHORES
+                    self.health.beat(clock)
                     self._chores(now)
+            self.health.stop()
 
     def _read_batch(self) -> None:
         daemon, router = self.daemon, self.router
@@ -84,10 +91,10 @@ class Server:
         time.sleep(0.00005)
 
 
-def serve(config: Config) -> None:
+def serve(config: Config, live_page: Audience | None = None) -> None:
     """Run a daemon in this process, until SIGTERM or SIGINT. SIGHUP reloads its config."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    server = Server(config)
+    server = Server(config, live_page)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, server.on_signal)
     gc.freeze()  # a full collection would walk all of numba, and pause every stream

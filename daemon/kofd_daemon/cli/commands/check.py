@@ -1,0 +1,35 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import click
+
+MEANINGS = {
+    "changed": "has new settings, and keeps what it has learned",
+    "dormant": "is stored but not in the config; it is kept, and not served",
+}
+
+
+@click.command("check", short_help="Say whether `kofd serve` would take a config.")
+@click.argument("config", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--elsewhere", is_flag=True, help="Skip this machine's state, key and addresses.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(config: Path, elsewhere: bool, as_json: bool) -> None:
+    """Say whether `kofd serve` would take CONFIG, with the state that is stored.
+
+    It changes nothing, and may run beside the daemon. Run it as the daemon's user.
+    """
+    from kofd_daemon import config as configs
+    from kofd_daemon import rehearsal
+
+    verdict = rehearsal.check(configs.load(config), elsewhere=elsewhere)
+    if as_json:
+        click.echo(json.dumps(verdict._asdict()))
+        return
+    for name, fate in verdict.streams.items():
+        if fate in MEANINGS:
+            click.echo(f"Stream {name!r} {MEANINGS[fate]}.")
+    for warning in verdict.warnings:
+        click.echo(f"Note: {warning}.")
+    counts = ", ".join(f"{n:,} {fate}" for fate, n in Counter(verdict.streams.values()).items())
+    click.echo(f"{config} is good. Streams: {counts}.")

@@ -1,0 +1,87 @@
+"""The answer to `status`: a stream's scores, its faults, and what its model relies on.
+
+This runs in the main loop, so it may call the learner.
+"""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from kofd.arrays import Floats
+from kofd.learner import Learner
+from kofd_daemon.ledger import Ledger
+from kofd_daemon.monitoring import faults
+from kofd_daemon.service import Service
+
+MAX_SUSPECTS, MAX_RELIED = 100, 10
+
+
+def status(ledger: Ledger, name: str) -> dict[str, Any]:
+    service = ledger.service(name)
+    gateways, suspects = faults.find(service)
+    state = service.clocked.state if service.clocked else None
+    return {
+        **summary(service),
+        "gateways": gateways,
+        "suspects": dict(islice(suspects.items(), MAX_SUSPECTS)),
+        "suspect_count": len(suspects),
+        "relies_on": _relied_on(service),
+        "rejected": dict(service.stream.left_out),
+        "missed_deadlines": state.missed_deadlines if state else 0,
+        "overruns": state.overruns if state else 0,
+        "failure": str(ledger.failure) if ledger.failure else None,
+    }
+
+
+def summary(service: Service) -> dict[str, Any]:
+    """The figures that the live page shows too, so this part only reads."""
+    settings, totals = service.stream.settings, service.stream.totals.copy()
+    step, sensors, readings = service.learner.step, len(settings.sensors), int(totals["readings"])
+    return {
+        **{name: getattr(settings, name) for name in ("task", "method", "budget", "period")},
+        "step": step,
+        "sensor_count": sensors,
+        "readings": readings,
+        "saved": saved(readings, step, sensors),
+        "labels": int(totals["labels"]),
+        "loss": float(totals["running_loss"]) if totals["count"] else None,
+        "baseline_loss": float(totals["running_baseline"]) if totals["count"] else None,
+        "coverage": float(totals["covered"] / totals["intervals"]) if totals["intervals"] else None,
+        "drifts": service.stream.drifts,
+    }
+
+
+def saved(readings: int, steps: int, sensors: int) -> float:
+    """The share of readings not taken, had there always been this many sensors."""
+    return max(1 - readings / (steps * sensors), 0.0) if steps else 0.0
+
+
+def _relied_on(service: Service) -> list[dict[str, Any]]:
+    """By share of the weight where there is one, and else by how often each is read."""
+    learner = service.learner
+    read = service.stream.sensors["read"] / max(learner.step, 1)
+    effects = _effects(learner)
+    weights = effects / effects.sum() if effects.any() else None
+    rank = read if weights is None else weights
+    return [
+        {
+            "sensor": learner.sensors[j],
+            "weight": None if weights is None else float(weights[j]),
+            "read": float(read[j]),
+        }
+        for j in np.argsort(-rank, kind="stable")[:MAX_RELIED].tolist()
+        if rank[j] > 0
+    ]
+
+
+def _effects(learner: Learner) -> Floats:
+    """How far one standard deviation of each sensor moves the prediction. Zeros for a field."""
+    model, state, d = learner.model, learner._method.state, len(learner.sensors)
+    if model is None:
+        sensors = state["sensors"][:d]
+        weights, spreads = sensors["weight"] + sensors["lag_weight"], sensors["scale"]["std"]
+    else:
+        weights = model.weights
+        spreads = np.sqrt(state["scales"]["variance"][:d]) if learner.settings.scale else 1.0
+    return np.abs(np.asarray(weights * spreads))

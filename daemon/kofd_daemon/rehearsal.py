@@ -1,0 +1,133 @@
+"""`kofd check`: a start of the daemon, on a scratch copy of the state.
+
+It runs the code that `kofd serve` runs, so the two cannot come to differ in what they refuse.
+"""
+
+import errno
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from kofd.errors import KofdError
+from kofd_daemon import store
+from kofd_daemon.config import Config
+from kofd_daemon.daemon import Daemon
+from kofd_daemon.errors import BadState
+from kofd_daemon.monitoring.health import Health
+from kofd_daemon.monitoring.web import Web
+from kofd_daemon.router import Router
+from kofd_daemon.service import Service
+
+
+class Verdict(NamedTuple):
+    streams: dict[str, str]  # "new", "kept", "changed", or "dormant": stored but not in the config
+    warnings: list[str]
+
+
+def check(config: Config, *, elsewhere: bool = False) -> Verdict:
+    """Raise what a start would raise. `elsewhere` skips this machine's state, key and addresses."""
+    folder, stored = config.daemon.folder, {}
+    with TemporaryDirectory(prefix="kofd-check-") as scratch:
+        if not elsewhere:
+            _check_access(folder)
+            _copy_state(folder, Path(scratch))
+        if Path(scratch, store.FILE).exists():
+            with closing(store.Reader(Path(scratch))) as reader:
+                saved = filter(None, map(reader.snapshot, reader.streams()))
+                stored = {each.stream: Service.load(each.data).stream.settings for each in saved}
+        try:
+            daemon = Daemon(replace(config, daemon=replace(config.daemon, state_dir=scratch)))
+        except BadState as error:
+            raise BadState(str(error).replace(scratch, str(folder))) from None
+        with closing(daemon.ledger):
+            taken = [] if elsewhere else _check_addresses(daemon, folder)
+    streams = dict.fromkeys(stored, "dormant")
+    for name, stream in config.streams.items():
+        same = stored.get(name) == stream.of_stream()
+        streams[name] = "kept" if same else "changed" if name in stored else "new"
+    return Verdict(streams, [*taken, *_doubts(config)])
+
+
+def _check_access(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise KofdError(f"the state cannot be kept in {folder}: {nearest} is not a folder")
+    for path in (nearest, *folder.glob("kofd.*")):
+        if not os.access(path, os.R_OK | os.W_OK):
+            raise KofdError(f"this user cannot write {path}; run the check as the daemon's user")
+
+
+def _copy_state(folder: Path, scratch: Path) -> None:
+    """Copy what a start reads, as of one commit. The rest of the journal may be gigabytes."""
+    if not (folder / store.FILE).exists():
+        if (folder / f"{store.FILE}-wal").exists():
+            raise BadState(f"{folder} has the log of a database, but {store.FILE} itself is gone")
+        return
+    with closing(store.Reader(folder)) as reader:
+        if reader.path.stat().st_size < store.CHECK_WHOLE:
+            reader.check()
+    store.create(scratch)
+    try:
+        with closing(sqlite3.connect((scratch / store.FILE).as_uri(), uri=True)) as db:
+            db.execute("ATTACH ? AS real", (f"{reader.path.resolve().as_uri()}?mode=ro",))
+            db.executescript("""
+                BEGIN;
+                UPDATE main.progress SET replay_from = (SELECT replay_from FROM real.progress);
+                INSERT INTO main.snapshots SELECT * FROM real.snapshots;
+                INSERT INTO main.journal SELECT * FROM real.journal
+                    WHERE id >= (SELECT replay_from FROM real.progress);
+                COMMIT;
+            """)
+    except sqlite3.Error as error:
+        raise KofdError(f"cannot copy {reader.path} to {scratch}: {error}") from None
+
+
+def _check_addresses(daemon: Daemon, folder: Path) -> list[str]:
+    """Bind each for a moment. One in use is no fault while a daemon runs on this state."""
+    config = daemon.config.daemon
+    binds: dict[str, Callable[[], Router | Web]] = {
+        config.bind: lambda: Router(config, daemon.allowed)
+    }
+    if config.metrics:
+        binds[config.metrics] = lambda: Web(daemon, Health(daemon), lambda: b"", "off")
+    taken, bound = [], []
+    try:
+        for address, bind in binds.items():
+            try:
+                bound.append(bind())
+            except KofdError as error:
+                cause = getattr(error.__context__, "errno", None)
+                if cause not in (errno.EADDRINUSE, errno.EWOULDBLOCK) or not _is_held(folder):
+                    raise
+                taken.append(address)
+    finally:
+        for socket in bound:
+            socket.close()
+    return [f"in use, presumably by the daemon that is running: {', '.join(taken)}"] * bool(taken)
+
+
+def _is_held(folder: Path) -> bool:
+    try:
+        if (folder / "kofd.lock").exists():
+            store.lock(folder / "kofd.lock", "").close()
+    except BadState:
+        return True
+    return False
+
+
+def _doubts(config: Config) -> list[str]:
+    """What the daemon takes, but was probably not meant."""
+    doubts = [
+        f"[keys.{name}] names {stream!r}, which is not a stream"
+        for name, key in config.keys.items()
+        for stream in sorted(key.streams - config.streams.keys() - {"*"})
+    ]
+    if config.daemon.key and not config.keys:
+        doubts.append("there is no [keys.NAME], so no client can connect")
+    return doubts
