@@ -23,6 +23,7 @@ UNIT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
+_USUAL = re.compile(r"-?\d+(\.\d+)?")
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([., '’])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d*))?")
 _TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
@@ -55,6 +56,8 @@ def number(cell: str, decimal: str) -> float | None:
     >>> number("1.234,5", "."), number("1,234", "."), number("1,234", ","), number("(7)", ".")
     (1234.5, 1234.0, 1.234, -7.0)
     """
+    if decimal == "." and _USUAL.fullmatch(cell):
+        return float(cell)
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
     if (mark := two_ways(cell)) and mark != decimal:
@@ -88,6 +91,8 @@ def split_unit(cell: str) -> tuple[str, str]:
     >>> split_unit("21.5 °C"), split_unit("3 dogs")
     (('21.5', '°C'), ('3 dogs', ''))
     """
+    if cell[-1:].isdecimal() and "/" not in cell and "m" not in cell:  # but m/s2 and m3
+        return cell, ""
     for start in (match.end() for match in re.finditer(r"\d(?= ?[^\d.,])", cell[:40])):
         figure, unit = cell[:start], cell[start:].strip()
         if UNIT.fullmatch(unit) and unit != "-" and number(figure, ".") is not None:

@@ -62,7 +62,7 @@ def readings_of(text: str) -> dict[str, int]:
         if len(year) in (2, 4) and len(day) <= 2:
             try:
                 days[order] = date(_year(year), _month(month), int(day)).toordinal() - EPOCH
-            except ValueError:
+            except (ValueError, OverflowError):
                 continue
     if "dmy" in days and ("." in text or match[2].isalpha()):  # 1.2.24 and 01-Feb-24
         days.pop("mdy", None)

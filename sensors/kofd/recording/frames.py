@@ -151,11 +151,8 @@ def _grid(
     if not rows:
         raise KofdError("it has no rows of data")
     limits.check(rows * len(schema), limits.MAX_CELLS, "cells")
-    opening = frame.head(sample_rows(len(schema))).collect()
-    sample = {
-        column.name: column.cast(pl.String).str.strip_chars().fill_null("").to_list()
-        for column in opening
-    }
+    opening = frame.head(sample_rows(len(schema))).cast(pl.String).collect()
+    sample = {each.name: [(cell or "").strip() for cell in each.to_list()] for each in opening}
 
     def batches(_: Shortcuts) -> Iterator[pl.DataFrame]:
         size = 4 * batch_rows(len(schema))  # each slice decodes its row groups afresh

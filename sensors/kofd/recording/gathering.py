@@ -33,7 +33,7 @@ class Tag:
     def add(self, column: pl.Series) -> None:
         if self.overflowed:
             return
-        text = column.cast(pl.String).fill_null("")
+        text = column.alias("").cast(pl.String).fill_null("")
         distinct = text.unique(maintain_order=True)
         codes = [self.texts.setdefault(unescape(t.strip()), len(self.texts)) for t in distinct]
         self.codes.append(text.replace_strict(distinct, codes, return_dtype=pl.Int32).to_numpy())

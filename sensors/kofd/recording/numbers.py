@@ -59,15 +59,16 @@ class NumberColumn:
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
             self._settled = self._settled or column.null_count() < len(column)
             return column.cast(pl.Float64).to_numpy()
-        text = column.cast(pl.String).str.strip_chars()
+        # Unnamed, since polars takes a name such as ^a$ for a pattern.
+        text = column.alias("").cast(pl.String).str.strip_chars()
         if not self._settled:
             self.survey(text.unique(maintain_order=True).head(SURVEYED))
         if not self.decimal:
             self.survey(text.filter(text.str.contains("[.,]")).head(SURVEYED))
         values = self._parse_usual(text)
-        unusual = values.is_null() & text.is_not_null()
-        if not unusual.any():
+        if values.null_count() == text.null_count():
             return values.to_numpy()
+        unusual = values.is_null() & text.is_not_null()
         rest = text.filter(unusual).rename("cell")
         counts = rest.to_frame().group_by("cell", maintain_order=True).len()
         parsed = [self._parse(cell, count) for cell, count in counts.iter_rows()]

@@ -13,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, TypeAlias, cast
 
-import chardet
 import polars as pl
 from xopen import xopen
 
@@ -29,7 +28,7 @@ Progress: TypeAlias = Callable[[float], object]
 
 BLOCK = 2**22  # characters
 # Left to choose among all encodings, detectors take one ° in a file of digits for Thai.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 @contextmanager
@@ -46,7 +45,7 @@ def opened(
                 yield _file_grid(file, options, account, report, stack), account
             else:
                 yield frames.memory_grid(source, account), account
-        except (pl.exceptions.PolarsError, zipfile.BadZipFile) as error:
+        except pl.exceptions.PolarsError as error:
             raise KofdError(f"it cannot be read: {str(error).splitlines()[0]}") from error
 
 
@@ -100,7 +99,8 @@ def _file_grid(
 
 def _only_member(file: IO[bytes]) -> IO[bytes] | None:
     """The one file in a zip archive, or None if the archive is a workbook."""
-    archive = zipfile.ZipFile(file)
+    with _unpacking():
+        archive = zipfile.ZipFile(file)
     members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
     if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
         limits.check(sum(m.file_size for m in members), limits.MAX_HELD, "bytes once unzipped")
@@ -108,15 +108,19 @@ def _only_member(file: IO[bytes]) -> IO[bytes] | None:
     if len(members) != 1 or members[0].flag_bits & 1:
         raise KofdError("a zip archive must hold one file, with no password; unpack it first")
     limits.check(members[0].file_size, limits.MAX_BYTES, "bytes")
-    return archive.open(members[0])
+    with _unpacking():
+        return archive.open(members[0])
 
 
 def _decoded(file: IO[bytes], encoding: str | None, account: Account) -> IO[str]:
     with _unpacking():
         stream = io.BufferedReader(cast(io.RawIOBase, xopen(file, "rb", threads=0)), 2**16)
         opening = stream.peek()
-    found = encoding or chardet.detect(opening, include_encodings=ENCODINGS)["encoding"]
-    encoding = "utf-8" if found in (None, "ascii") else str(found)
+    if not encoding and (not opening.isascii() or b"\0" in opening):
+        import chardet  # loads its models, which takes longer than reading a small file
+
+        encoding = chardet.detect(opening, include_encodings=ENCODINGS)["encoding"]
+    encoding = encoding or "utf-8"
     account.understood["encoding"] = encoding.lower()
     try:
         return io.TextIOWrapper(stream, encoding, errors="replace")

@@ -34,8 +34,8 @@ class Table:
 
     def text(self, name: str) -> list[str]:
         """A column as it was written, with "" for an empty cell."""
-        cells = self._cells[self.names[self.column(name)]].cast(pl.String).fill_null("")
-        return [unescape(cell.strip()) for cell in cells]
+        cells = self._cells[self.names[self.column(name)]].cast(pl.String)
+        return [unescape((cell or "").strip()) for cell in cells]
 
     def numbers(self, name: str) -> Floats:
         """A column with NaN for a missing value. Other text in it is an error."""

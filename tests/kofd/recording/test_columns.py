@@ -118,3 +118,7 @@ def test_finding_a_sensor(reading):
         recording.column("PH")
     with pytest.raises(KofdError, match="'note' was left out: it holds text"):
         recording.column("note")
+
+
+def test_names_that_polars_would_take_for_patterns(reading):
+    assert values(reading("^a$,*\n1,NA\n2,3\n4,5\n5,x\n"))[1] == [2, 3]
