@@ -1,5 +1,7 @@
 """Descent and annealing among the designs of a pool of rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kofd.arrays import Array
@@ -7,12 +9,19 @@ from kofd.design import swaps
 from kofd.design.effort import Effort
 from kofd.design.problem import Problem, invert
 
-HOT, COLD = 0.55, 0.2  # temperatures, in units of the gap to the bound per row
-SPREAD = 0.2  # or, if less, in this share of what a random design loses per row
+SPREAD = 0.2  # of what a random design loses against the best
 MAX_KEPT = 4_000_000  # products of slots with rows: 64 MB
 BATCH = 10_000  # redraws between fresh factorisations, which undo the drift of the updates
 STAGES = 12  # a short run still cools in about so many steps
 SOLVED = 1e-9  # a design this close to the bound is optimal
+
+
+class Schedule(NamedTuple):
+    """Temperatures are in units of the gap to the bound, per row of the design."""
+
+    sweeps: float
+    hot: float
+    cold: float
 
 
 class Exchange:
@@ -46,11 +55,12 @@ class Exchange:
             if objective > before * (1 - 1e-12) or effort.left <= 0:
                 break
 
-    def anneal(self, rows: Array, sweeps: float, price: float, effort: Effort) -> None:
-        """Cool once, over so many sweeps or all of the effort, whichever ends first.
+    def anneal(self, rows: Array, schedule: Schedule, price: float, effort: Effort) -> None:
+        """Cool once, over the schedule's sweeps or all of the effort, whichever ends first.
 
         `price` is charged on what a swap spends, so that dropping a site to afford another is easy.
         """
+        sweeps, hot, cold = schedule
         spread, whole, done = self._spread(), effort.left, 0
         largest = max(1, min(BATCH // len(rows), sweeps // STAGES))
         batch, best = 1, rows
@@ -58,7 +68,7 @@ class Exchange:
             scale = min(self.lowest - self.bound, spread) / len(self.best)
             left = effort.left
             rows, best = self._walk(
-                rows, batch, scale * HOT * (COLD / HOT) ** cooled, price, effort
+                rows, batch, scale * hot * (cold / hot) ** cooled, price, effort
             )
             done += batch
             if left - effort.left < whole / STAGES / 3:

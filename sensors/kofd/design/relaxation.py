@@ -2,7 +2,8 @@
 
 Wang, Yu and Singh (2017) solve it by projected gradient. Here the steps have Barzilai–Borwein
 lengths, are scaled by the Hessian's diagonal 2·d_ii·a_ii, and move only a working set of rows. A
-step costs O(mp²) for m working rows, and a look at every row O(np²).
+step costs O(mp²) for m working rows, and a look at every row O(np²). Where they are slow to
+converge, Newton steps take over.
 """
 
 from bisect import bisect_left
@@ -12,11 +13,13 @@ import numpy as np
 from scipy.linalg import inv
 
 from kofd.arrays import Array, Floats
+from kofd.design import newton
 from kofd.design.bounds import best_purchase, certificate
 from kofd.design.effort import Effort
 from kofd.design.problem import Problem, invert
 
 STEPS = 40  # between looks at every row
+GRADIENT_STEPS = 12  # Newton steps follow, if so many did not reach the goal
 MEMORY = 10  # a step must improve on the worst of so many before it
 PATIENCE = 25  # looks that may fail to narrow the gap before rounding error is blamed
 
@@ -112,14 +115,18 @@ def _descend(
     recent = [problem.trace(inverse)]
     leverage, worth = problem.sensitivities(inverse)
     length = 0.5
-    for _ in range(STEPS):
+    for step in range(STEPS):
         curvature = 2 * leverage * worth
         curvature += 1e-6 * curvature.mean() + 1e-300
-        reach = length / curvature
-        aim = project(
-            weights + reach * worth, reach * problem.costs, problem.costs, problem.budget, cap
-        )
-        move = aim - weights
+        if step >= GRADIENT_STEPS and problem.n <= newton.MAX_ROWS:
+            effort.spend(problem.n**2 * (problem.p + 3 * newton.TRANSFERS))
+            move = newton.aim(problem, inverse, worth, weights, cap) - weights
+        else:
+            reach, costs = length / curvature, problem.costs
+            move = (
+                project(weights + reach * worth, reach * costs, costs, problem.budget, cap)
+                - weights
+            )
         for _ in range(30):
             trial = inverse_at(weights + move)
             if problem.trace(trial) <= max(recent[-MEMORY:]) - 1e-4 * (worth @ move):

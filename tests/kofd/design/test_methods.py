@@ -161,3 +161,10 @@ def test_the_build_order_gives_the_objective_of_each_stage():
     assert sorted(order) == list(range(5, 13))
     assert objectives == pytest.approx([design.score(x, order[:k], **options) for k in range(9)])
     assert np.isinf(objectives).sum() == 3
+
+
+@pytest.mark.parametrize("costs", [None, np.linspace(0.5, 2, 3000)])
+def test_the_relaxation_closes_its_gap_among_nearly_equal_rows(costs):
+    relaxed = design.relax(np.vander(np.linspace(-1, 1, 3000), 6), 9, costs=costs, tolerance=1e-8)
+    assert relaxed.gap <= 1e-8
+    assert np.sum(relaxed.weights * (1 if costs is None else costs)) == pytest.approx(9)
