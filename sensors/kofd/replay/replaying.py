@@ -1,9 +1,7 @@
 """A replay from start to end."""
 
-import math
 import os
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,15 +10,14 @@ from kofd.errors import KofdError
 from kofd.recording import Options
 from kofd.replay import venues
 from kofd.replay.hindsight import Unread, averaged_losses
+from kofd.replay.pace import Pace
 from kofd.replay.player import Player
-from kofd.replay.script import Rows, Script, read, task_of
+from kofd.replay.script import Script, read, task_of
 from kofd.replay.summary import Summary
 from kofd.replay.venues import Served, Totals
 
 if TYPE_CHECKING:
     from kofd.recording import Recording, Source
-
-TICKS = 50  # times a second that a paced replay moves on, at most
 
 
 def replay(
@@ -48,8 +45,7 @@ def replay(
     >>> summary.readings, summary.unread_loss < summary.unread_baseline_loss / 2
     (1000, True)
     """
-    if speed is not None and not 0 < speed < math.inf:
-        raise KofdError(f"the speed is {speed:g}, but must be above 0 steps a second")
+    pace = None if speed is None else Pace(speed)
     settings = {name: x for name, x in {"budget": budget, **settings}.items() if x is not None}
     recording = read(source, options, target)
 
@@ -60,7 +56,7 @@ def replay(
         venues.check_served(stream.name, known, settings)
         script = Script(recording, target, task_of(target, known["task"]), known["sensors"])
         player = venues.served_player(stream, known, label_delay)
-        unread = _play(script, player, speed, out, progress)
+        unread = _play(script, player, pace, out, progress)
         totals = Totals.of(stream.describe()["totals"]).since(Totals.of(known["totals"]))
         return _summary(script, known, totals, unread)
 
@@ -73,7 +69,7 @@ def replay(
         from kofd.history import study
 
         study(local.learner, read(history, options, target), script.target)
-    unread = _play(script, Player.of(local, label_delay), speed, out, progress)
+    unread = _play(script, Player.of(local, label_delay), pace, out, progress)
     known = {"step": 0, **{name: getattr(local.settings, name) for name in venues.COMPARED}}
     summary = _summary(script, known, Totals.of(local.totals), unread)
     if model := local.learner.model:
@@ -85,7 +81,7 @@ def replay(
 def _play(
     script: Script,
     player: Player,
-    speed: float | None,
+    pace: Pace | None,
     out: str | os.PathLike[str] | None,
     progress: Callable[[float], object] | None,
 ) -> Unread:
@@ -97,7 +93,10 @@ def _play(
             from kofd.replay.trace import Trace
 
             trace = Trace(stack.enter_context(xopen(out, "wb", threads=0)), script.sensors)
-        for rows in _paced(script, player.stride, speed):
+        stride = min(player.stride, pace.stride) if pace else player.stride
+        for rows in (part for chunk in script for part in chunk.parts(stride)):
+            if pace:
+                pace.wait(len(rows.values))
             played = player.play(rows.values, rows.labels)
             if script.task == "field" and played.estimates.field is not None:
                 readings = played.readings(len(script.sensors))
@@ -109,18 +108,6 @@ def _play(
                 progress(done / script.recording.rows)
     player.finish()
     return unread
-
-
-def _paced(script: Script, stride: int, speed: float | None) -> Iterator[Rows]:
-    """After a stall it goes on at the same pace, and does not rush to make up the time."""
-    stride = stride if speed is None else min(stride, math.ceil(speed / TICKS))
-    due = time.monotonic()
-    for chunk in script:
-        for rows in chunk.parts(stride):
-            if speed:
-                time.sleep(max(due - time.monotonic(), 0))
-                due = max(due, time.monotonic() - 1 / TICKS) + len(rows.values) / speed
-            yield rows
 
 
 def _summary(script: Script, known: Mapping[str, Any], totals: Totals, unread: Unread) -> Summary:
