@@ -61,6 +61,8 @@ def _whole_rows(blocks: Iterator[str], account: Account) -> Iterator[str]:
     if last.strip() and _is_cut(last, whole[-20_000:].split("\n")[1:][-20:]):
         account.left_out.append(LeftOut("rows", "the last line", CUT))
         block = whole + "\n"
+    elif last.strip():
+        account.understood["last line"] = "used, though it has no line end"
     yield block if block.endswith("\n") else block + "\n"
 
 

@@ -76,8 +76,8 @@ class Shape:
     @staticmethod
     def _kinds(row: Row, columns: list[int]) -> list[Kind]:
         cells = [row.cells[index] for index in columns if index < len(row.cells)]
-        # M and MM mark missing readings, but m and mm are units.
-        return [Kind.TEXT if cell in ("m", "mm") else kind_of(cell) for cell in cells]
+        # M and MM mark missing readings, but m and mm are units, and a dash is the lack of one.
+        return [Kind.TEXT if cell in ("m", "mm", "-") else kind_of(cell) for cell in cells]
 
 
 def _usual(kinds: Sequence[Kind]) -> Kind:

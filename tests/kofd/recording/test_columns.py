@@ -91,6 +91,8 @@ def test_decimal_commas_that_start_late(reading, small_blocks):
         ("lat,lon,z,zone\n52.5,13.4,8,GMT\n\ntime,a\n2024-01-01,1\n2024-01-02,2\n", ("a",), 2),
         ("TS,T\n5.1,1\n5.2,2\n5.2,3\n5.4,4\n", ("TS", "T"), 4),
         ("# STN,YYYYMMDD,HH,FF\n#\n260,20200101,23,4\n260,20200101,24,5\n", ("FF",), 2),
+        ("a,b\n-,-\n1,2\n", ("a", "b"), 1),
+        ("a,b\n-,1\n1,2\n", ("a", "b"), 2),
         ("# a b\n1 2\n3 4\n", ("a", "b"), 2),
         ("a,b\nm,m\n1,2\n", ("a", "b"), 1),
         ("time,A,V\n,A,V\n2024-01-01,1,2\n", ("A", "V"), 1),
