@@ -66,10 +66,13 @@ def _recovered(copy: Path) -> dict[str, int]:
         with closing(sqlite3.connect(copy)) as db:
             db.execute("PRAGMA journal_mode = WAL")
         with closing(Ledger(DaemonConfig(state_dir=str(copy.parent)))) as ledger:
-            return {name: service.learner.step for name, service in ledger.services.items()}
+            steps = {name: service.learner.step for name, service in ledger.services.items()}
     except (BadState, sqlite3.Error) as error:
         why = str(error).replace(str(copy), "the backup").partition(". It was not changed")[0]
         raise BadState(f"nothing was restored: {why}") from None
+    if Path(f"{copy}-wal").exists():  # closing folds the log into the file, and fails silently
+        raise BadState("nothing was restored: the state could not be written; is the disk full?")
+    return steps
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from kofd.errors import KofdError
+from kofd.stream import StreamSettings
 from kofd_daemon import store
 from kofd_daemon.config import Config
 from kofd_daemon.daemon import Daemon
@@ -32,16 +33,13 @@ class Verdict(NamedTuple):
 
 def check(config: Config, *, elsewhere: bool = False) -> Verdict:
     """Raise what a start would raise. `elsewhere` skips this machine's state, key and addresses."""
-    folder, stored = config.daemon.folder, {}
+    folder = config.daemon.folder
     with TemporaryDirectory(prefix="kofd-check-") as scratch:
         if not elsewhere:
             _check_access(folder)
             _copy_state(folder, Path(scratch))
-        if Path(scratch, store.FILE).exists():
-            with closing(store.Reader(Path(scratch))) as reader:
-                saved = filter(None, map(reader.snapshot, reader.streams()))
-                stored = {each.stream: Service.load(each.data).stream.settings for each in saved}
         try:
+            stored = _stored_settings(Path(scratch))
             daemon = Daemon(replace(config, daemon=replace(config.daemon, state_dir=scratch)))
         except BadState as error:
             raise BadState(str(error).replace(scratch, str(folder))) from None
@@ -52,6 +50,14 @@ def check(config: Config, *, elsewhere: bool = False) -> Verdict:
         same = stored.get(name) == stream.of_stream()
         streams[name] = "kept" if same else "changed" if name in stored else "new"
     return Verdict(streams, [*taken, *_doubts(config)])
+
+
+def _stored_settings(folder: Path) -> dict[str, StreamSettings]:
+    if not (folder / store.FILE).exists():
+        return {}
+    with closing(store.Reader(folder)) as reader:
+        saved = filter(None, map(reader.snapshot, reader.streams()))
+        return {each.stream: Service.load(each.data).stream.settings for each in saved}
 
 
 def _check_access(folder: Path) -> None:
@@ -109,7 +115,7 @@ def _check_addresses(daemon: Daemon, folder: Path) -> list[str]:
     finally:
         for socket in bound:
             socket.close()
-    return [f"in use, presumably by the daemon that is running: {', '.join(taken)}"] * bool(taken)
+    return [f"{address} is in use, presumably by the daemon that is running" for address in taken]
 
 
 def _is_held(folder: Path) -> bool:

@@ -39,15 +39,18 @@ class Health:
         self._phase = "stopping"
         _notify("STOPPING=1")
 
-    def why_unhealthy(self, limit: float = HUNG) -> str | None:
+    def why_unhealthy(self) -> str | None:
         """Only what a restart can cure, which a full disk is not."""
-        still = time.monotonic() - self._turned
-        return f"the main loop has not turned for {still:.0f} s" if still > limit else None
+        return self._stalled(HUNG)
 
     def why_unready(self) -> str | None:
         if self._phase != "serving":
             return self._phase
-        return "the state cannot be written" if self._ledger.failure else self.why_unhealthy(BUSY)
+        return "the state cannot be written" if self._ledger.failure else self._stalled(BUSY)
+
+    def _stalled(self, limit: float) -> str | None:
+        still = time.monotonic() - self._turned
+        return f"the main loop has not turned for {still:.0f} s" if still > limit else None
 
 
 def _notify(state: str) -> None:

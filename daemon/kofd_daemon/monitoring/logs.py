@@ -24,7 +24,10 @@ def configure(style: str | None = None) -> None:
     handler.addFilter(Throttle())
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
-    logging.getLogger("kofd_daemon").setLevel(logging.INFO)
+    for name in ("kofd_daemon", "kofd.compiled"):  # other commands print the latter's bare
+        logger = logging.getLogger(name)
+        logger.setLevel(logging.INFO)
+        logger.handlers, logger.propagate = [], True
 
 
 class Lines(logging.Formatter):
@@ -46,7 +49,7 @@ class Lines(logging.Formatter):
         more = f" ({line['suppressed']} more were left out)" if "suppressed" in line else ""
         rows = [f"{at} {record.levelname} {message}{more}"]
         rows += [f"  {row}" for row in line.get("traceback", "").splitlines()]
-        return "\n".join(map(printable, rows))
+        return "\n".join(row if row.isprintable() else ascii(row) for row in rows)
 
 
 @dataclass
@@ -92,8 +95,3 @@ class Refusals:
                 fields = {"fields": {"reason": reason, "count": count}}
                 text = "refused %d request(s) as %s; the last: %s"
                 log.warning(text, count, reason, example, extra=fields)
-
-
-def printable(text: str) -> str:
-    """A client's text must not steer the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

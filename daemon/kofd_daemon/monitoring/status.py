@@ -78,10 +78,12 @@ def _relied_on(service: Service) -> list[dict[str, Any]]:
 def _effects(learner: Learner) -> Floats:
     """How far one standard deviation of each sensor moves the prediction. Zeros for a field."""
     model, state, d = learner.model, learner._method.state, len(learner.sensors)
+    effects: Floats
     if model is None:
         sensors = state["sensors"][:d]
-        weights, spreads = sensors["weight"] + sensors["lag_weight"], sensors["scale"]["std"]
+        effects = (sensors["weight"] + sensors["lag_weight"]) * sensors["scale"]["std"]
+    elif learner.settings.scale:
+        effects = model.weights * np.sqrt(state["scales"]["variance"][:d])
     else:
-        weights = model.weights
-        spreads = np.sqrt(state["scales"]["variance"][:d]) if learner.settings.scale else 1.0
-    return np.abs(np.asarray(weights * spreads))
+        effects = model.weights
+    return np.abs(effects)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from kofd_daemon.cli.connecting import key_options
+from kofd_daemon.cli.writing import printable
 
 TIMEOUT = 5.0
 DETAILED = 10  # streams; of more, only those in trouble get more than their row
@@ -23,7 +24,6 @@ def command(
 ) -> None:
     """Show STREAMS, or all: scores, gateways, sensors that look wrong, and those relied on."""
     from kofd_client import Client, wire
-    from kofd_daemon.monitoring.logs import printable
 
     with Client(connect, timeout=TIMEOUT, key=key, server_key=server_key) as client:
         names = streams or client.streams()
