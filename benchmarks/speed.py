@@ -36,6 +36,7 @@ from serving import daemon, free_port, metric
 SIZES = [(12, 3), (100, 10), (1000, 32)]
 STEPS, SINGLE_STEPS, STREAMS = 200_000, 10_000, 32
 ISOLATED = "KOFD_BENCH_ISOLATED"
+UNSHARE = "unshare --map-root-user --net --pid --kill-child"  # no process outlives the script
 ECHO = """
 import sys, zmq
 router = zmq.Context().socket(zmq.ROUTER)
@@ -249,14 +250,14 @@ def memory(d, k):
     """The daemon's resident memory over 10 million steps."""
     with tempfile.TemporaryDirectory(dir=".") as name:
         load, sizes = Load(d, k, Path(name)), []
-        with daemon(Path(name).absolute(), {"0": load.streams(1)["0"]}, sync="os") as served:
-            with Client(served.endpoint) as client:
-                for _ in range(10_000_000 // STEPS):
-                    blocks(client.stream("0"), load, 100_000)
-                    sizes.append(metric(served, "process_resident_memory_bytes") / 1e6)
+        serving = daemon(Path(name).absolute(), {"0": load.streams(1)["0"]}, sync="os")
+        with serving as served, Client(served.endpoint) as client:
+            for _ in range(10_000_000 // STEPS):
+                blocks(client.stream("0"), load, 100_000)
+                sizes.append(metric(served, "process_resident_memory_bytes") / 1e6)
     print(
-        f"({d}, {k}): {sizes[4]:.0f} MB after 1 million steps, {sizes[-1]:.0f} MB after 10 million, "
-        f"{max(sizes):.0f} MB at most"
+        f"({d}, {k}): {sizes[4]:.0f} MB after 1 million steps, "
+        f"{sizes[-1]:.0f} MB after 10 million, {max(sizes):.0f} MB at most"
     )
 
 
@@ -268,8 +269,8 @@ def isolate():
             fcntl.ioctl(
                 any_socket, 0x8914, struct.pack("16sH14x", b"lo", 1)
             )  # SIOCSIFFLAGS, IFF_UP
-    elif subprocess.run("unshare -rn true", shell=True, capture_output=True).returncode == 0:
-        command = ["unshare", "-rn", sys.executable, *sys.argv]
+    elif subprocess.run(f"{UNSHARE} true", shell=True, capture_output=True).returncode == 0:
+        command = [*UNSHARE.split(), sys.executable, *sys.argv]
         os.execvpe("unshare", command, {**os.environ, ISOLATED: "1"})
     else:
         print(
