@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kofd.arrays import Array, Floats
-from kofd.design import checks, relaxation, removal, sampling
+from kofd.design import checks, enumeration, relaxation, removal, sampling
 from kofd.design.bounds import rank_bound
 from kofd.design.effort import Effort
 from kofd.design.problem import Problem
@@ -87,7 +87,7 @@ def select(
     rows = np.sort(problem.origin[rows])
     objective = model.objective(rows)
     # Where the design attains the bound, rounding can put either of them ahead.
-    return Design(rows, objective, objective if 1 < bound / objective < 1 + 1e-6 else bound)
+    return Design(rows, objective, objective if -1e-11 < bound / objective - 1 < 1e-6 else bound)
 
 
 def _effort(time_limit: float | None) -> Effort:
@@ -96,6 +96,8 @@ def _effort(time_limit: float | None) -> Effort:
 
 
 def _auto(problem: Problem, rng: np.random.Generator, effort: Effort) -> tuple[Array, float]:
+    if (rows := enumeration.best_design(problem, effort)) is not None:
+        return rows, problem.objective(rows)
     relaxed = relaxation.solve(problem, effort.part(0.25, RELAXATION_WORK / 10), 1e-4)
     bound = max(relaxed.lower_bound, rank_bound(problem))
     return search(problem, relaxed, bound, rng, effort), bound

@@ -25,8 +25,10 @@ def edges_from(table: Table, sites: Sites) -> tuple[Array, Floats]:
     source, ends = table.account.source, [heading(table, "from"), heading(table, "to")]
     if None in ends and len(table.names) != 2:
         raise KofdError(f"{source} needs columns from and to; it has {listed(table.names)}")
-    columns = table.names if None in ends else map(str, ends)
-    pairs = np.sort(np.column_stack([sites.find(table.text(end), source) for end in columns]))
+    named = [table.text(str(end)) for end in (table.names if None in ends else ends)]
+    for row in (names.index("") for names in named if "" in names):
+        raise KofdError(f"{source}: edge number {row + 1} lacks one of its ends")
+    pairs = np.sort(np.column_stack([sites.find(names, source) for names in named]))
     points = sites.points("a graph")
     lengths = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1)
     if column := heading(table, "length"):

@@ -67,6 +67,11 @@ def from_matrix(
 
 
 def _numbers(table: Table, columns: Sequence[str]) -> Floats:
+    if words := [c for c in columns if table.names[table.column(c)] not in table.numeric]:
+        raise KofdError(
+            f"{table.account.source}: column {words[0]!r} does not hold numbers. Leave it out with "
+            "--exclude or, if it is a category, give each level a column of 0 and 1"
+        )
     values = np.column_stack([table.numbers(column) for column in columns])
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise KofdError(

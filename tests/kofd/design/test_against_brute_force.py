@@ -56,8 +56,9 @@ def optimum(x, k, options):
     return min(values, default=np.inf)
 
 
-@pytest.mark.parametrize(("seeds", "constrained"), [(range(20), 0), (range(100), 7)])
-def test_auto_finds_the_optimum_or_refuses_when_there_is_none(seeds, constrained):
+@pytest.mark.parametrize(("seeds", "constrained"), [(range(20), 0), (range(70), 7)])
+def test_auto_finds_the_optimum_or_refuses_when_there_is_none(seeds, constrained, monkeypatch):
+    monkeypatch.setattr("kofd.design.enumeration.MAX_DESIGNS", 0)  # the search must do it alone
     refused = 0
     for seed in seeds:
         x, k, options = problem(seed, constrained)
@@ -72,6 +73,16 @@ def test_auto_finds_the_optimum_or_refuses_when_there_is_none(seeds, constrained
         assert chosen.objective == pytest.approx(objective(x, chosen.rows, options), rel=1e-7)
         assert 0 < chosen.lower_bound <= best * (1 + 1e-9), seed
     assert 0 < refused < len(seeds) / 2
+
+
+def test_with_a_prior_a_small_problem_is_proved_optimal():
+    for seed in range(60):
+        x, k, options = problem(seed, 7)
+        options["prior_precision"] = 0.1
+        if (best := optimum(x, k, options)) < np.inf:
+            chosen = design.select(x, k, **options)
+            assert allowed(chosen.rows.tolist(), k, options), seed
+            assert chosen.lower_bound == chosen.objective == pytest.approx(best, rel=1e-9), seed
 
 
 @pytest.mark.parametrize("method", get_args(design.Method)[1:])

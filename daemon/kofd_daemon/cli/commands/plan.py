@@ -242,9 +242,9 @@ def _show(plan: "Plan", scored: "Stage | None") -> None:
         f"Build {len(plan.chosen):,} of {len(model.sites.names):,} sites{cost}: "
         + ", ".join(names[1:])
     )
+    than = f" than {plan.lower_bound:.4g}" * (plan.gap > 0)
     click.echo(
-        f"Expected error {plan.objective:.4g}. No choice can do better than "
-        f"{plan.lower_bound:.4g} (gap {plan.gap:.1%})."
+        f"Expected error {plan.objective:.4g}. No choice can do better{than} (gap {plan.gap:.1%})."
     )
     if scored:
         held_out = f", held-out error {figure(scored.held_out)}" * validated
