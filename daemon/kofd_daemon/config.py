@@ -11,6 +11,7 @@ from msgspec import Meta
 from kofd.errors import KofdError, TooLarge
 from kofd.settings import MAX_NAME, Name, explain
 from kofd.stream import StreamSettings
+from kofd_daemon.bridge.settings import MqttConfig
 from kofd_daemon.keys import Key
 
 MAX_STREAMS = 10_000
@@ -91,13 +92,14 @@ class Config(msgspec.Struct, frozen=True):
     daemon: DaemonConfig
     streams: dict[str, StreamConfig]
     keys: dict[str, Key]
+    mqtt: MqttConfig = MqttConfig()
 
 
 class _Tables(msgspec.Struct, forbid_unknown_fields=True):
     daemon: dict[str, Any] = {}
     streams: Annotated[dict[Name, dict[str, Any]], Meta(max_length=MAX_STREAMS)] = {}
     keys: dict[Annotated[str, Meta(pattern="^[^/]+$", max_length=MAX_NAME // 2)], Any] = {}
-    mqtt: dict[str, Any] = {}  # for `kofd bridge`, which checks it
+    mqtt: dict[str, Any] = {}
 
 
 def load(path: str | Path) -> Config:
@@ -136,7 +138,11 @@ def _config(tables: _Tables, path: Path) -> Config:
         raise KofdError("[keys] need the daemon's own key file, set as `key` in [daemon]")
     if len({key.public for key in keys.values()}) < len(keys):
         raise KofdError("two [keys] have the same public key")
-    return Config(path, msgspec.structs.replace(daemon, **paths), streams, keys)
+    mqtt = _convert(tables.mqtt, MqttConfig, "mqtt").settled(streams, beside)
+    is_private = mqtt.tls or _is_loopback(mqtt.address[0].replace("localhost", "127.0.0.1"))
+    if mqtt.password_file and not (is_private or mqtt.cleartext):
+        raise KofdError("[mqtt] the password would travel in clear; use mqtts://, or set cleartext")
+    return Config(path, msgspec.structs.replace(daemon, **paths), streams, keys, mqtt)
 
 
 def _convert(table: Any, kind: type[Table], name: str) -> Table:

@@ -1,0 +1,1 @@
+"""The MQTT bridge. Only `bridge.relay` and what it imports need the extra `mqtt`."""
