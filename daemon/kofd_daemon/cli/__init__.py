@@ -4,6 +4,8 @@ Commands parse, call the library and print. `kofd --help` loads every command's 
 import numpy and all else that is slow inside the function that needs it.
 """
 
+import atexit
+import gc
 import logging
 import pkgutil
 import sys
@@ -46,6 +48,10 @@ class _Remarks(logging.Handler):
 @click.version_option(__version__, prog_name="kofd")
 def main() -> None:
     """Choose which k of d sensors to read at each step, and learn from those alone."""
+    # Collecting among numba's many lasting objects, as they load and again at the exit, would
+    # take a fifth of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     compiling = logging.getLogger("kofd.compiled")
     compiling.setLevel(logging.INFO)
     compiling.handlers, compiling.propagate = [_Remarks()], False
