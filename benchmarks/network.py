@@ -32,6 +32,7 @@ class Gateways(threading.Thread):
     def __init__(self, endpoint, streams):
         super().__init__()
         self.endpoint, self.streams, self.stopping, self.refusals = endpoint, streams, False, 0
+        self.labelled = {}
 
     def run(self):
         context, poller, halves = zmq.Context(), zmq.Poller(), {}
@@ -56,7 +57,8 @@ class Gateways(threading.Thread):
             row = ROWS[(step + 5 * int(name)) % len(ROWS)]
             readings = {sensor: row[COLUMN[sensor]] for sensor in query["sensors"]}
             send(dealer, "report", stream=name, gateway=str(half), step=step, readings=readings)
-            if int(name) % 2:  # from either gateway, or both: a repeat is harmless
+            if int(name) % 2 and self.labelled.get(name) != step:
+                self.labelled[name] = step
                 send(dealer, "label", stream=name, step=step, label=row[D])
         elif "error" in message:
             self.refusals += 1
@@ -88,9 +90,7 @@ def watch(served, seconds):
     print(f"{steps:,.0f} steps with {readings / steps:.2f} readings each in {seconds} s")
     print(f"missed deadlines: {missed:.0f}; steps that could not open in time: {overruns:.0f}")
     print(f"daemon's CPU: {cpu / seconds:.0%} of a core")
-    print(
-        f"scrape: {statistics.median(scrapes) * 1e3:.0f} ms median, {max(scrapes) * 1e3:.0f} ms worst"
-    )
+    print(f"scrape: {statistics.median(scrapes):.3f} s median, {max(scrapes):.3f} s worst")
     print(f"memory: {metric(served, 'process_resident_memory_bytes') / 1e6:.0f} MB")
     print(f"state: {metric(served, 'kofd_store_size_bytes') / 1e6:.0f} MB")
 

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import time
 from contextlib import suppress
 
 from kofd.errors import KofdError
@@ -10,7 +11,7 @@ from kofd_daemon import journal, messages, notices
 from kofd_daemon.ledger import RETRY, Ledger
 from kofd_daemon.links import Link, Links
 
-MAX_TICKS = 100  # in one batch, so that queries leave and answers are read in between
+TURN = 0.004  # seconds of ticks in one batch, so that queries leave and answers are read between
 GRACE = 3 * wire.PING  # seconds after a start or a reload in which gateways are expected back
 
 
@@ -38,20 +39,20 @@ class Clocks:
         self._heap = sorted((0.0, name) for name in self._armed)
 
     def arm(self, name: str, earliest: float = 0.0) -> None:
+        """What is due already queues behind the steps that have been waiting to open."""
         clocked = self._ledger.services[name].clocked
-        if clocked and (due := max(clocked.due, earliest)) != self._armed.get(name):
+        if clocked and (due := max(clocked.due, earliest, self._now)) != self._armed.get(name):
             self._armed[name] = due
             heapq.heappush(self._heap, (due, name))
 
     def run(self, now: float) -> None:
         if now < self._now - 1:  # the clock was set back
             self.arm_all()
-        self._now, heap, ticks = now, self._heap, 0
-        while heap and heap[0][0] <= now and ticks < MAX_TICKS:
+        self._now, heap, end = now, self._heap, time.perf_counter() + TURN
+        while heap and heap[0][0] <= now and time.perf_counter() < end:
             due, name = heapq.heappop(heap)
             if self._armed.get(name) == due:
                 del self._armed[name]
-                ticks += 1
                 try:
                     self._tick(name, now)
                 except KofdError:  # the store or the stream has failed, and the ledger has said so

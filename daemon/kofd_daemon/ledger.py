@@ -23,7 +23,7 @@ from kofd_daemon.journal import Entry, Event
 from kofd_daemon.messages import encode
 from kofd_daemon.service import Outcome, Service
 
-MAX_LAG = 1.5  # seconds of work
+MAX_LAG = 1.0  # seconds of work
 READ_RATE = 2e8  # bytes of journal that recovery reads in a second
 MAX_AGE = 3600.0  # seconds that a quiet stream may keep old rows from being dropped
 RETRY = 0.5  # seconds between tries of a store that has failed

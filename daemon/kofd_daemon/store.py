@@ -21,7 +21,7 @@ FILE = "kofd.db"
 FORMAT = 1
 APPLICATION = int.from_bytes(b"kofd")
 CHECK_WHOLE = (
-    2**27
+    2**26
 )  # bytes; of a larger database only what recovery reads is checked, to start fast
 PAGE = 2**23  # bytes of journal per read, since a long read would keep the log from being reused
 

@@ -130,10 +130,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def refuse(self, *settings: str) -> None:
         """For a method: a setting that it would not honour is an error, never ignored."""
-        unset = Settings(sensors=("",), budget=1)
         for setting in settings:
-            if getattr(self, setting) != getattr(unset, setting):
+            if getattr(self, setting) != getattr(_UNSET, setting):
                 raise KofdError(f"method {self.method} does not take {setting}")
+
+
+_UNSET = Settings(sensors=("",), budget=1)
 
 
 def explain(error: msgspec.ValidationError) -> str:

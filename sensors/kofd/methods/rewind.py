@@ -1,7 +1,8 @@
 """Late readings for any method: go back to a checkpoint, and play the steps since then again.
 
 The model ends up as if the readings had come on time; the queries stay as they were. There is a
-checkpoint only while some step still awaits a reading, and it is at most two windows old.
+checkpoint only while some step awaits a reading. A new one is taken once a window, so that the old
+one can be dropped without a replay, and there are never more than two.
 """
 
 import math
@@ -30,8 +31,9 @@ class _Labelled(msgspec.Struct, tag=1, array_like=True, gc=False):
 
 
 class _Past(msgspec.Struct):
-    checkpoint: dict[str, bytes] = {}
-    log: list[_Closed | _Labelled] = []  # since the checkpoint, so it starts with a closed step
+    step: int
+    checkpoint: dict[str, bytes]  # from just before that step
+    log: list[_Closed | _Labelled] = []  # from there to the next checkpoint
 
 
 class Rewind(Method):
@@ -44,16 +46,18 @@ class Rewind(Method):
         self.state, self.expected, self.notes = inner.state, inner.expected, inner.notes
         self.oblivious = inner.oblivious
         self.awaited: list[int] = []  # set before `observe`: who may still answer that step
-        self._past = _Past()
-        self._closed: dict[int, _Closed] = {}
+        self._pasts: list[_Past] = []
+        self._awaiting: dict[int, _Closed] = {}  # by step, oldest first
         self._stale = False
 
     def amend(self, step: int, sensor: int, value: float) -> bool:
         """Take an awaited reading; NaN says that none will come. The replay waits until needed."""
-        entry = self._closed.get(step)
+        entry = self._awaiting.get(step)
         if entry is None or sensor not in entry.awaited:
             return False
         entry.awaited.remove(sensor)
+        if not entry.awaited:
+            del self._awaiting[step]
         if sensor in entry.read:
             entry.values[entry.read.index(sensor)] = value
         elif not math.isnan(value):
@@ -65,16 +69,17 @@ class Rewind(Method):
         return True
 
     def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
-        self._catch_up(trim=len(self._closed) > 2 * self.settings.reading_window)
-        if self.awaited or self._closed:
+        if self.awaited or self._pasts:
+            self._catch_up()
+            self._forget(step + 1 - self.settings.reading_window)
             notes = plan.notes[0].tolist()
             self._record(_Closed(step, read.tolist(), values.tolist(), notes, self.awaited))
             self.awaited = []
         return self.inner.observe(step, plan, read, values)
 
     def learn(self, step: int, label: float) -> None:
-        if self._closed:
-            self._record(_Labelled(step, label))
+        if self._pasts:
+            self._pasts[-1].log.append(_Labelled(step, label))
         self.inner.learn(step, label)
 
     def choose(self, step: int, plan: Plan, fixed: int, available: Mask) -> None:
@@ -88,7 +93,7 @@ class Rewind(Method):
     def study(self, rows: Floats, labels: Floats) -> None:
         self._catch_up()
         self.inner.study(rows, labels)
-        self._past, self._closed = _Past(), {}  # a replay would undo the study
+        self._pasts, self._awaiting = [], {}  # a replay would undo the study
 
     def model(self) -> LinearModel | None:
         self._catch_up()
@@ -96,53 +101,62 @@ class Rewind(Method):
 
     def inherit(self, old: Self, origin: Indices) -> None:
         """Carry the checkpoint over and rename the log, so that awaited readings stay welcome."""
-        if not old._closed:
-            self.inner.inherit(old.inner, origin)
-            return
-        old.inner.load(old._past.checkpoint)
-        old._stale = True
+        if old._pasts:
+            old.inner.load(old._pasts[0].checkpoint)
+            old._stale = True
         self.inner.inherit(old.inner, origin)
         now_at = {int(j): i for i, j in enumerate(origin) if j >= 0}
-        for entry in old._past.log:
-            self._record(self._renamed(entry, now_at, old.width))
-        self._stale = True
+        for past in old._pasts:  # the replay then renews the second checkpoint
+            log = [self._renamed(entry, now_at, old.width) for entry in past.log]
+            self._pasts.append(_Past(past.step, self.inner.save(), log))
+            self._stale = True
+        self._index()
 
     def save(self) -> dict[str, bytes]:
-        first = next(iter(self._closed.values()), None)  # trimmed, equal pasts give equal bytes
-        self._catch_up(trim=first is not None and not self._amendable(first, max(self._closed)))
-        return {**self.inner.save(), self.KEY: msgspec.msgpack.encode(self._past)}
+        self._catch_up()
+        return {**self.inner.save(), self.KEY: msgspec.msgpack.encode(self._pasts)}
 
     def load(self, saved: Mapping[str, bytes]) -> None:
         self.inner.load(saved)
-        self._past = msgspec.msgpack.decode(saved[self.KEY], type=_Past)
-        self._closed = {entry.step: entry for entry in self._past.log if isinstance(entry, _Closed)}
+        self._pasts = msgspec.msgpack.decode(saved[self.KEY], type=list[_Past])
+        self._index()
 
-    def _record(self, entry: _Closed | _Labelled) -> None:
-        if not self._past.log:
-            self._past.checkpoint = self.inner.save()
-        self._past.log.append(entry)
-        if isinstance(entry, _Closed):
-            self._closed[entry.step] = entry
+    def _index(self) -> None:
+        closed = (entry for past in self._pasts for entry in past.log if isinstance(entry, _Closed))
+        self._awaiting = {entry.step: entry for entry in closed if entry.awaited}
 
-    def _amendable(self, entry: _Closed, newest: int) -> bool:
-        return bool(entry.awaited) and newest - entry.step < self.settings.reading_window
+    def _record(self, entry: _Closed) -> None:
+        pasts = self._pasts
+        if entry.awaited:
+            if not pasts or entry.step - pasts[-1].step >= self.settings.reading_window:
+                pasts.append(_Past(entry.step, self.inner.save()))
+            self._awaiting[entry.step] = entry
+        if pasts:
+            pasts[-1].log.append(entry)
 
-    def _catch_up(self, *, trim: bool = False) -> None:
-        """Replay, and move the checkpoint up to the first step that can still be amended."""
-        if not (self._stale or trim):
+    def _forget(self, oldest: int) -> None:
+        """Stop waiting for the steps before `oldest`, and drop what only they needed."""
+        while self._awaiting and (step := next(iter(self._awaiting))) < oldest:
+            self._awaiting.pop(step).awaited.clear()
+        if not self._awaiting:
+            self._pasts.clear()
+        elif len(self._pasts) > 1 and self._pasts[1].step <= step:
+            del self._pasts[0]
+
+    def _catch_up(self) -> None:
+        if not self._stale:
             return
-        log, newest = self._past.log, max(self._closed)
-        self.inner.load(self._past.checkpoint)
-        self._past, self._closed, self._stale = _Past(), {}, False
-        for entry in log:
-            if isinstance(entry, _Labelled):
-                self.learn(entry.step, entry.label)
-                continue
-            if self._closed or self._amendable(entry, newest):
-                self._record(entry)
-            read = np.array(entry.read, np.int32)
-            plan = Plan(read[None, : self.width], np.array([entry.notes]))
-            self.inner.observe(entry.step, plan, read, np.array(entry.values))
+        self._stale = False
+        self.inner.load(self._pasts[0].checkpoint)
+        for past in self._pasts:
+            past.checkpoint = self.inner.save()
+            for entry in past.log:
+                if isinstance(entry, _Labelled):
+                    self.inner.learn(entry.step, entry.label)
+                else:
+                    read = np.array(entry.read, np.int32)
+                    plan = Plan(read[None, : self.width], np.array([entry.notes]))
+                    self.inner.observe(entry.step, plan, read, np.array(entry.values))
 
     def _renamed(
         self, entry: _Closed | _Labelled, now_at: Mapping[int, int], old_width: int

@@ -116,12 +116,8 @@ class Clocked:
                 readings,
                 {name: readings.pop(name) for name in asked if name in readings},
             )
-        elif settings.mode == "poll" and state.attended and awaited:
-            state.missed_deadlines += bool(self._waiting())
-            answered = {self._owners.get(name) for name in state.readings} - {None}
-            silent = {self._owners.get(name) for name in awaited} - answered
-            if state.roster.count_misses(self.learner.step, silent):
-                self.roster_changed()
+        elif settings.mode == "poll" and awaited:
+            awaited = self._give_up_on(awaited)
         estimate = self.stream.tell(readings, state.label, awaited=awaited, hidden=hidden)
         state.is_open, state.readings, state.label = False, {}, None
         return estimate
@@ -152,6 +148,7 @@ class Clocked:
         """Give up on a gateway that cannot be reached."""
         if gateway := self.state.roster.gateways.get(name):
             gateway.missed = PATIENCE
+            gateway.until = max(gateway.until, self.learner.step + 1)  # it may have this query
             self.roster_changed()
 
     def report(self, name: str, step: int, readings: Mapping[str, Any]) -> Taken:
@@ -215,6 +212,17 @@ class Clocked:
     @property
     def _wanted_period(self) -> float:
         return self.stream.settings.period or math.inf
+
+    def _give_up_on(self, unanswered: list[str]) -> list[str]:
+        """Hold silence against the gateways, and return the sensors that may yet be reported."""
+        state, step, owners = self.state, self.learner.step, self._owners
+        may_come = state.roster.informed(step)
+        if state.attended:
+            state.missed_deadlines += bool(self._waiting())
+            answered = {owners.get(name) for name in state.readings} - {None}
+            if state.roster.count_misses(step, set(map(owners.get, unanswered)) - answered):
+                self.roster_changed()
+        return [name for name in unanswered if name in may_come]
 
     def _waiting(self) -> list[str]:
         """The sensors of the query whose gateway is alive and awake, and has not answered."""

@@ -46,6 +46,11 @@ class Roster(msgspec.Struct):
         live = ((name, gateway) for name, gateway in self.gateways.items() if gateway.alive)
         return {sensor: name for name, gateway in live for sensor in gateway.sensors}
 
+    def informed(self, step: int) -> set[str]:
+        """The sensors whose gateway may have been given the query of a step."""
+        gateways = (g for g in self.gateways.values() if g.alive or step < g.until)
+        return {sensor for gateway in gateways for sensor in gateway.sensors}
+
     def unreachable(self, sensors: Collection[str]) -> set[str]:
         """Sensors not worth asking for. With nobody to ask, all are treated alike."""
         out = {sensor for gateway in self.gateways.values() for sensor in gateway.sensors}

@@ -115,7 +115,7 @@ def test_after_an_outage_scheduled_steps_keep_their_times_and_late_readings_trai
 
 def test_reports_that_are_early_repeated_or_past_the_window_are_refused():
     stream = clocked(reading_window=3)
-    first, second = stream.learner.ask().sensors[:2]
+    first, second = stream.join("g", names(6), 0, False)[0].sensors[:2]
     stream.report("g", 0, {first: 1.0})
     with pytest.raises(OutOfOrder):
         stream.report("g", 1, {first: 1.0})
