@@ -6,6 +6,7 @@ import numpy as np
 
 from kofd.arrays import Floats
 from kofd.planning.covariance import RIDGE, moments, reconstruct
+from kofd.sweep.conditions import Conditions
 from kofd.sweep.trial import Trial
 
 MAX_SENSORS = 2000  # their covariance is a dense matrix, and each exchange passes over it
@@ -24,7 +25,8 @@ class Survey:
 
     @classmethod
     def of(cls, trial: Trial) -> "Survey":
-        rows, d = trial.rows.part(slice(trial.start)), len(trial.sensors)
+        faultless, d = Conditions(label_every=trial.conditions.label_every), len(trial.sensors)
+        rows = faultless.applied(trial.rows.part(slice(trial.start)), seed=0)
         table = rows.values if trial.target is None else np.column_stack(rows[:2])
         known = np.ma.masked_invalid(table)
         mean = known.mean(axis=0).filled(0)

@@ -54,9 +54,8 @@ def sweep(
     script = Script(read(source, options, target), target, task_of(target, task))
     levels = _budgets(budgets, len(script.sensors), target is None)
     trial = set_trial(script, conditions or Conditions(), levels[0], steps, unit)
-    runs = _method_runs(trial, methods, levels, seeds)
+    runs = _method_runs(trial, methods, levels, seeds) + _baseline_runs(trial, levels, seeds)
     _rehearse(trial, runs)
-    runs += _baseline_runs(trial, levels, seeds)
 
     groups: dict[tuple[str, int | None], list[tuple[Run, Score]]] = {}
     for run, result in zip(runs, score_all(trial, runs, jobs, scheduler, progress), strict=True):

@@ -16,6 +16,7 @@ STREAMS = {
     "steps": stream(method="adaptive", seed=3),
     "field": stream(method="adaptive", task="field", seed=3),
     "twice": stream(),
+    "exported": stream(),
     "untouched": stream(),
     "clocked": stream(period=3600),
 }
@@ -121,3 +122,15 @@ def test_only_the_first_run_says_that_it_compiles(tmp_path):
     )
     assert (first.stderr.count("Compiling"), second.stderr) == (1, "")
     assert first.stdout == ""
+
+
+def test_an_export_replays_to_the_same_loss_and_no_other_query_is_answered(site):
+    flags = "--target", "y", "--connect", site.endpoint, "--stream", "exported"
+    served, log = found(site, "plain.csv", *flags), str(site.folder / "log.csv")
+    export = ["export", str(site.path), "--stream", "exported", "--out", log]
+    assert CliRunner().invoke(main, export).exit_code == 0
+    flags = "--target", "label", "--budget", "3", "--method", "algorithm1"
+    again, other = (found(site, "log.csv", *flags, "--seed", seed) for seed in "01")
+    assert (again["readings"], again["loss"]) == (served["readings"], served["loss"])
+    assert other["readings"] < 0.6 * other["asked"]
+    assert again["averaged_loss"] is None
