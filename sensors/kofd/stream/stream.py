@@ -148,11 +148,12 @@ class Stream:
     def _score_field(self, estimate: Estimate, hidden: Mapping[str, float] | None) -> None:
         if hidden is None:
             which, truths = self.learner.told
-            means, stds = self.learner.expected[:, which].copy()
+            guesses = self.learner.expected.take(which, axis=1)
         else:
             which = np.array(self.learner.intake.indices(hidden), np.int32)
             truths = np.array(list(hidden.values()), float)
-            means, stds = np.array([estimate.field, estimate.field_std])[:, which].copy()
+            guesses = np.array([estimate.field, estimate.field_std]).take(which, axis=1)
+        means, stds = guesses[0], guesses[1]  # unpacking an array is several times slower
         self._watch(scores.score_field(self._totals, self.sensors, which, truths, means, stds))
 
     def _watch(self, loss: float) -> None:
