@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from kofd.errors import KofdError
+from kofd.learner import Learner
 from kofd.recording import Options
 from kofd.replay import venues
 from kofd.replay.hindsight import Unread, averaged_losses
@@ -66,9 +67,7 @@ def replay(
     script = Script(recording, target, settings["task"], settings.pop("sensors", ()))
     local = venues.new_stream(label_delay, sensors=script.sensors, **settings)
     if history is not None:
-        from kofd.history import study
-
-        study(local.learner, read(history, options, target), script.target)
+        _study(local.learner, read(history, options, target), script)
     unread = _play(script, Player.of(local, label_delay), pace, out, progress)
     known = {"step": 0, **{name: getattr(local.settings, name) for name in venues.COMPARED}}
     summary = _summary(script, known, Totals.of(local.totals), unread)
@@ -76,6 +75,19 @@ def replay(
         whole, scaled = averaged_losses(model, script, budget / len(script.sensors))
         summary = replace(summary, averaged_loss=whole, scaled_averaged_loss=scaled)
     return summary
+
+
+def _study(learner: Learner, history: "Recording", script: Script) -> None:
+    """A learner that has seen the rows on which it is scored would look better than it is."""
+    from kofd.history import study
+
+    theirs, ours = history.span, script.recording.span
+    if theirs is not None and ours is not None and theirs[0] <= ours[1] and ours[0] <= theirs[1]:
+        raise KofdError(
+            f"the history, from {theirs[0].item()} to {theirs[1].item()}, overlaps the recording, "
+            "which would flatter the scores; end it before the recording starts"
+        )
+    study(learner, history, script.target)
 
 
 def _play(
@@ -88,11 +100,9 @@ def _play(
     unread, done, trace = Unread(len(script.sensors)), 0, None
     with ExitStack() as stack:
         if out is not None:
-            from xopen import xopen
+            from kofd.replay.trace import tracing  # and with it polars, which few importers need
 
-            from kofd.replay.trace import Trace
-
-            trace = Trace(stack.enter_context(xopen(out, "wb", threads=0)), script.sensors)
+            trace = stack.enter_context(tracing(out, script.sensors))
         stride = min(player.stride, pace.stride) if pace else player.stride
         for rows in (part for chunk in script for part in chunk.parts(stride)):
             if pace:

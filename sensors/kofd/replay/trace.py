@@ -2,16 +2,32 @@
 
 import csv
 import io
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import PurePath
 from typing import IO
 
 import numpy as np
 import polars as pl
+from xopen import xopen
 
 from kofd.arrays import Array
+from kofd.errors import KofdError
 from kofd.replay.player import Played
 from kofd.replay.script import Rows
 from kofd.spreadsheet import escape
+
+OTHER_FORMATS = (".parquet", ".xlsx", ".json", ".jsonl")
+
+
+@contextmanager
+def tracing(path: str | os.PathLike[str], sensors: Sequence[str]) -> Iterator["Trace"]:
+    """The file is compressed if its name says so."""
+    if (suffix := PurePath(path).suffix.lower()) in OTHER_FORMATS:
+        raise KofdError(f"a trace is CSV, so end its name in .csv or .csv.gz, not {suffix}")
+    with xopen(path, "wb", threads=0) as file:
+        yield Trace(file, sensors)
 
 
 class Trace:

@@ -41,9 +41,12 @@ class Rotation:
 
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
+        self._ahead = self.schedule(STEPS)
 
     def ask(self) -> Query:
-        return self.schedule(1)[0]
+        if self._learner.step >= self._ahead.step + STEPS:
+            self._ahead = self.schedule(STEPS)
+        return self._ahead[self._learner.step - self._ahead.step]
 
     def schedule(self, n: int) -> Schedule:
         step, sensors = self._learner.step, self._learner.sensors

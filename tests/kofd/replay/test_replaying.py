@@ -93,6 +93,13 @@ def test_a_history_gives_a_head_start():
     assert replay(rows, 3, history=history).unread_loss < 0.7 * replay(rows, 3).unread_loss
 
 
+def test_a_history_may_not_hold_the_rows_that_are_scored():
+    frame = table().set_index(pd.date_range("2024-01-01", periods=700, freq="h"))
+    assert replay(frame[300:], 2, history=frame[:300]).steps == 400
+    with pytest.raises(KofdError, match="overlaps"):
+        replay(frame[300:], 2, history=frame[:301])
+
+
 def test_the_trace_has_each_step(tmp_path):
     frame = table().rename(columns={"s0": '=cmd,"x"', "s1": "step"})
     frame.index = pd.date_range("2024-01-01", periods=700, freq="h", name="time")
