@@ -7,6 +7,7 @@ import numpy as np
 
 from kofd.drift import DriftWatch
 from kofd.errors import KofdError
+from kofd.methods.adaptive import MOST
 from kofd.settings import MethodName, Task
 from kofd.stream import Stream, StreamSettings
 from kofd_daemon.config import StreamConfig
@@ -31,7 +32,7 @@ def build(
         if config.method == "adaptive" and not service.stream.drift:
             service.stream.drift = DriftWatch()
             service.stream.drifts = old.stream.drifts if old else 0
-        _warm_up(config.method, config.task)
+        _warm_up(config.method, config.task, wide=len(config.sensors) > MOST)
         services[name] = service
     return services
 
@@ -46,10 +47,13 @@ def _new(config: StreamConfig) -> Stream:
 
 
 @cache
-def _warm_up(method: MethodName, task: Task) -> None:
+def _warm_up(method: MethodName, task: Task, *, wide: bool) -> None:
     """Load or compile the kernels now, so that no request has to wait for that."""
-    stream = Stream(StreamSettings(sensors=("a", "b", "c"), budget=2, method=method, task=task))
-    stream.tell({"a": 1.0})
-    if task != "field":
-        stream.label(0, 1.0)
+    sensors = tuple(map(str, range(MOST + 1 if wide else 3)))  # a wide one reviews its shortlist
+    stream = Stream(StreamSettings(sensors=sensors, budget=2, method=method, task=task))
+    for step in range(8):
+        stream.tell({"0": float(step)}, awaited=["1"] if step == 7 else ())
+        if task != "field":
+            stream.label(step, float(step % 2))
+    stream.amend(step, {"1": 1.0})
     stream.tell_block(np.ones(stream.learner.schedule(2).indices.shape))
