@@ -7,7 +7,7 @@ import errno
 import os
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -96,26 +96,31 @@ def _copy_state(folder: Path, scratch: Path) -> None:
 
 def _check_addresses(daemon: Daemon, folder: Path) -> list[str]:
     """Bind each for a moment. One in use is no fault while a daemon runs on this state."""
-    config = daemon.config.daemon
-    binds: dict[str, Callable[[], Router | Web]] = {
-        config.bind: lambda: Router(config, daemon.allowed)
-    }
-    if config.metrics:
-        binds[config.metrics] = lambda: Web(daemon, Health(daemon), lambda: b"", "off")
-    taken, bound = [], []
-    try:
-        for address, bind in binds.items():
+    config, taken = daemon.config.daemon, []
+    with ExitStack() as stack:
+
+        def bind(address: str, make: Callable[[], Router | Web]) -> bool:
             try:
-                bound.append(bind())
+                stack.callback(make().close)
             except KofdError as error:
                 cause = getattr(error.__context__, "errno", None)
                 if cause not in (errno.EADDRINUSE, errno.EWOULDBLOCK) or not _is_held(folder):
                     raise
-                taken.append(address)
-    finally:
-        for socket in bound:
-            socket.close()
-    return [f"{address} is in use, presumably by the daemon that is running" for address in taken]
+                taken.append(f"{address} is in use, presumably by the daemon that is running")
+                return False
+            return True
+
+        if not folder.exists():  # a start would make it before it binds a socket there
+            config = replace(config, bind=config.bind.replace(f"{folder}/", f"{config.folder}/"))
+        socket = config.bind.removeprefix("ipc://")
+        files = [Path(socket), Path(f"{socket}.lock")] if socket.startswith("/") else []
+        new = [file for file in files if not file.exists()]
+        if bind(config.bind, lambda: Router(config, daemon.allowed)):
+            for file in new:  # left behind, they might be closed to the daemon's user
+                file.unlink()
+        if config.metrics:
+            bind(config.metrics, lambda: Web(daemon, Health(daemon), bytes, "off"))
+    return taken
 
 
 def _is_held(folder: Path) -> bool:

@@ -45,7 +45,7 @@ FAMILIES = {
     "kofd_steps_total": ("counter", "Steps closed."),
     "kofd_readings_asked_total": ("counter", "Readings asked for."),
     "kofd_readings_total": ("counter", "Readings taken."),
-    "kofd_readings_saved_ratio": ("gauge", "Share of all possible readings not taken so far."),
+    "kofd_readings_saved_ratio": ("gauge", "Share of readings neither asked for nor taken."),
     "kofd_rejected_readings_total": ("counter", "Bad readings left out."),
     "kofd_labels_total": ("counter", "Labels learned."),
     "kofd_loss": ("summary", "Squared error of what was served."),
@@ -135,7 +135,7 @@ class _Series:
         samples["kofd_sensors"].append(f"{{{by}}} {sensors}")
         samples["kofd_steps_total"].append(f"{{{by}}} {steps}")
         samples["kofd_drifts_total"].append(f"{{{by}}} {stream.drifts}")
-        share = saved(totals[_TOTAL["readings"]], steps, sensors)
+        share = saved(totals[_TOTAL["asked"]], totals[_TOTAL["readings"]], steps, sensors)
         samples["kofd_readings_saved_ratio"].append(f"{{{by}}} {share:.4f}")
         if settings.task != "field":
             samples["kofd_labels_total"].append(f"{{{by}}} {totals[_TOTAL['labels']]}")

@@ -43,7 +43,7 @@ def summary(service: Service) -> dict[str, Any]:
         "step": step,
         "sensor_count": sensors,
         "readings": readings,
-        "saved": saved(readings, step, sensors),
+        "saved": saved(int(totals["asked"]), readings, step, sensors),
         "labels": int(totals["labels"]),
         "loss": float(totals["running_loss"]) if totals["count"] else None,
         "baseline_loss": float(totals["running_baseline"]) if totals["count"] else None,
@@ -52,9 +52,9 @@ def summary(service: Service) -> dict[str, Any]:
     }
 
 
-def saved(readings: int, steps: int, sensors: int) -> float:
-    """The share of readings not taken, had there always been this many sensors."""
-    return max(1 - readings / (steps * sensors), 0.0) if steps else 0.0
+def saved(asked: int, readings: int, steps: int, sensors: int) -> float:
+    """Against reading all of today's sensors at each step. A reading that was lost is not saved."""
+    return max(1 - max(asked, readings) / (steps * sensors), 0.0) if steps else 0.0
 
 
 def _relied_on(service: Service) -> list[dict[str, Any]]:

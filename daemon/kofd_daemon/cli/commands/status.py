@@ -28,7 +28,7 @@ def command(
     with Client(connect, timeout=TIMEOUT, key=key, server_key=server_key) as client:
         names = streams or client.streams()
         requests = ({"op": "status", "stream": name} for name in names)
-        answers = client.connection.requests(requests, TIMEOUT, wire.LARGE_WINDOW)
+        answers = client.connection.requests(requests, TIMEOUT, wire.WINDOW)
     found = dict(zip(names, answers, strict=True))
     if as_json:
         click.echo(json.dumps({"streams": found}))

@@ -2,7 +2,8 @@
 
 const MARGIN = { left: 52, right: 8, top: 8, bottom: 20 };
 const MAP_MARGIN = 36;
-const MOST_NAMED = 30; // sensors on a map; of more, only those that were read are named
+const MOST_NAMED = 40; // sensors on a map; of more, only those that stand out are named
+const [LETTER, LINE] = [7, 12]; // about the size of a character
 
 export function figure(value) {
   const size = Math.abs(value);
@@ -47,7 +48,7 @@ export function plot(svg, series, floor = Infinity) {
   const [first, last] = [Math.min(...steps), Math.max(...steps)];
   const [low, high] = [Math.min(floor, ...values), Math.max(...values)];
   const levels = ticks(low, high);
-  const left = Math.max(MARGIN.left, ...levels.map(([, text]) => 7 * text.length + 8));
+  const left = Math.max(MARGIN.left, ...levels.map(([, text]) => LETTER * text.length + 8));
   const x = scale(first, last, left, width - MARGIN.right);
   const y = scale(low, high, height - MARGIN.bottom, MARGIN.top);
   const grid = levels.flatMap(([value, text]) => [
@@ -71,7 +72,7 @@ export function classes(sensor) {
 }
 
 export function caption({ name, read, value, unit, fault }) {
-  return [name, read && figure(value), read && unit, fault && `(${fault})`].filter(Boolean).join(" ");
+  return [read ? `${name}: ${figure(value)}` : name, read && unit, fault && `(${fault})`].filter(Boolean).join(" ");
 }
 
 // North is up, and a kilometre is as long either way. Longitudes may cross the date line.
@@ -84,19 +85,30 @@ export function map(svg, sensors) {
   const [west, east] = span(easts);
   const room = [width, height].map((size) => size - 2 * MAP_MARGIN);
   const zoom = Math.min(room[0] / (east - west || 1e-9), room[1] / (north - south || 1e-9));
-  const dots = [];
-  const names = [];
-  sensors.forEach((sensor, i) => {
-    const cx = width / 2 + zoom * (easts[i] - (west + east) / 2);
-    const cy = height / 2 - zoom * (sensor.lat - (south + north) / 2);
-    const dot = { cx, cy, r: sensor.read ? 7 : 4.5, class: classes(sensor) };
-    dots.push(shape("circle", dot, shape("title", {}, caption(sensor))));
-    const text = sensor.fault || sensor.read ? caption(sensor) : sensor.name;
-    const half = Math.min(3.8 * text.length, width / 2);
-    const at = { x: Math.min(Math.max(cx, half), width - half), y: cy - 11 };
-    if (sensor.read || sensor.fault || sensors.length <= MOST_NAMED) {
-      names.push(shape("text", { ...at, class: classes(sensor), "text-anchor": "middle" }, text));
-    }
+  const places = sensors.map((sensor, i) => ({
+    sensor,
+    x: width / 2 + zoom * (easts[i] - (west + east) / 2),
+    y: height / 2 - zoom * (sensor.lat - (south + north) / 2),
+  }));
+  const dots = places.map(({ sensor, x, y }) => {
+    const dot = { cx: x, cy: y, r: sensor.read ? 6.5 : 4.5, class: classes(sensor) };
+    return shape("circle", dot, shape("title", {}, caption(sensor)));
   });
-  svg.replaceChildren(...dots, ...names);
+  svg.replaceChildren(...dots, ...names(places, width));
+}
+
+// Each goes above its dot or else below it, and is left out where it would cover something.
+function names(places, width) {
+  const taken = places.map(({ x, y }) => ({ x, y, half: 4 }));
+  const others = places.length <= MOST_NAMED ? places.filter(({ sensor }) => !classes(sensor)) : [];
+  return [...places.filter(({ sensor }) => classes(sensor)), ...others].flatMap((place) => {
+    const half = Math.min(LETTER * place.sensor.name.length, width) / 2;
+    const x = Math.min(Math.max(place.x, half), width - half);
+    const covers = (y) => (box) => Math.abs(box.x - x) < box.half + half && Math.abs(box.y - y) < LINE;
+    const y = [-1, 1].map((side) => place.y + side * (LINE + 2)).find((y) => !taken.some(covers(y)));
+    if (y === undefined) return [];
+    taken.push({ x, y, half });
+    const at = { x, y: y + 4, class: classes(place.sensor), "text-anchor": "middle" };
+    return shape("text", at, place.sensor.name);
+  });
 }

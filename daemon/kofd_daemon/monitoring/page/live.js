@@ -90,7 +90,8 @@ class Card {
     svg.toggleAttribute("hidden", !placed.length);
     const chip = (textContent, className = "") =>
       Object.assign(document.createElement("li"), { textContent, className });
-    const chips = sensors.filter((s) => !hasPlace(s)).map((s) => chip(caption(s), classes(s)));
+    const listed = sensors.filter((sensor) => classes(sensor) || !hasPlace(sensor));
+    const chips = listed.map((sensor) => chip(caption(sensor), classes(sensor)));
     if (count > sensors.length) chips.push(chip(`and ${count - sensors.length} more`));
     $("ul", this.node).replaceChildren(...chips);
     if (placed.length) map(svg, placed);
