@@ -1,0 +1,1 @@
+- targets: ["kofd:9570"]

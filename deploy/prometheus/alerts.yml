@@ -1,0 +1,166 @@
+# `critical` means that data is being lost now. A `warning` can wait for the morning.
+# Each alert has an entry under its name in docs/runbook.md, and a case in alerts_test.yml.
+groups:
+  - name: kofd-daemon
+    rules:
+      - alert: KofdDown
+        expr: up{job="kofd"} == 0 or absent(up{job="kofd"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "kofd cannot be scraped at {{ or $labels.instance \"any address\" }}."
+
+      - alert: KofdRestarting
+        expr: changes(process_start_time_seconds{job="kofd"}[30m]) >= 4
+        labels: {severity: warning}
+        annotations:
+          summary: "kofd restarted {{ $value }} times in 30 minutes."
+
+      - alert: KofdCannotStore
+        expr: kofd_store_writable == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "kofd cannot write its state, and acknowledges nothing."
+
+      - alert: KofdDiskFilling
+        # The state stops growing at retention_mb, so a trend alone means nothing.
+        expr: |
+          kofd_disk_free_bytes < 250e6
+          or kofd_disk_free_bytes < 2e9 and predict_linear(kofd_disk_free_bytes[6h], 86400) < 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The state's disk has {{ humanize $value }}B left."
+
+      - alert: KofdDiskSlow
+        expr: |
+          rate(kofd_commit_duration_seconds_sum[10m])
+          / rate(kofd_commit_duration_seconds_count[10m]) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A commit takes {{ humanizeDuration $value }}, and every reply waits for one."
+
+      - alert: KofdOverloaded
+        # One outage costs each stream one overrun, and is out of the window before this fires.
+        expr: |
+          sum without (stream) (rate(kofd_overruns_total[10m]))
+          / sum without (stream) (rate(kofd_steps_total[10m]) and kofd_period_seconds) > 0.01
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "kofd is too late to open some steps."
+
+      - alert: KofdRequestsRefused
+        # Retries bring the first two reasons, and KofdCannotStore covers the third.
+        expr: rate(kofd_refusals_total{reason!~"already_applied|out_of_order|unavailable"}[10m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests keep being refused as {{ $labels.reason }}."
+
+      - alert: KofdInternalError
+        expr: increase(kofd_refusals_total{reason="internal"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A request met a bug in kofd."
+
+  - name: kofd-input
+    rules:
+      - alert: KofdNoReadings
+        # Ten minutes must hold several steps, so slower streams get a longer window.
+        expr: |
+          (
+            increase(kofd_readings_total[10m]) == 0 and kofd_period_seconds <= 120
+            or increase(kofd_readings_total[6h]) == 0 and kofd_period_seconds <= 3600
+            or increase(kofd_readings_total[3d]) == 0 and kofd_period_seconds <= 86400
+          )
+          and kofd_steps_total > 2
+          unless ignoring (stream) kofd_store_writable == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Clocked stream {{ $labels.stream }} gets no readings at all."
+
+      - alert: KofdStreamStopped
+        # Only for a stream that was busy, since nothing says how often its client should call.
+        expr: |
+          increase(kofd_readings_total[30m]) == 0 and increase(kofd_steps_total[1d]) > 500
+          unless kofd_period_seconds
+          unless ignoring (stream) kofd_store_writable == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The client of stream {{ $labels.stream }} has stopped sending readings."
+
+      - alert: KofdGatewaySilent
+        expr: count without (stream) (kofd_gateway_up == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Gateway {{ $labels.gateway }} is silent in {{ $value }} stream(s)."
+
+      - alert: KofdDeadlinesMissed
+        expr: rate(kofd_missed_deadlines_total[10m]) / rate(kofd_steps_total[10m]) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ humanizePercentage $value }} of the steps of {{ $labels.stream }} miss an answer."
+
+      - alert: KofdSensorSuspect
+        # Where nothing at all arrives, the sensors are not to blame.
+        expr: |
+          kofd_sensor_suspect
+          unless ignoring (sensor, fault) increase(kofd_readings_total[6h]) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Sensor {{ $labels.sensor }} of {{ $labels.stream }} is {{ $labels.fault }}."
+
+      - alert: KofdReadingsRejected
+        # A reading that is missing was not bad, and KofdSensorSuspect covers it.
+        expr: |
+          rate(kofd_rejected_readings_total{reason!~"missing|marked_as_missing"}[10m])
+          > ignoring (reason) group_left () 0.05 * rate(kofd_readings_total[10m])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Readings of {{ $labels.stream }} are left out as {{ $labels.reason }}."
+
+      - alert: KofdLabelsMissing
+        expr: |
+          increase(kofd_labels_total[6h]) == 0
+          and increase(kofd_steps_total[6h]) >= 5
+          and increase(kofd_readings_total[6h]) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Stream {{ $labels.stream }} gets readings but no labels."
+
+  - name: kofd-model
+    rules:
+      - alert: KofdWorseThanBaseline
+        expr: |
+          kofd_running_loss > 1.1 * kofd_running_baseline_loss
+          and kofd_loss_count > 500
+          and increase(kofd_loss_count[1d]) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Stream {{ $labels.stream }} does worse than the running mean."
+
+      - alert: KofdIntervalsTooNarrow
+        expr: |
+          increase(kofd_intervals_covered_total[6h]) / increase(kofd_intervals_total[6h]) < 0.75
+          and increase(kofd_intervals_total[6h]) >= 200
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The 90% intervals of {{ $labels.stream }} hold {{ humanizePercentage $value }}."
+
+      - alert: KofdDrift
+        expr: increase(kofd_drifts_total[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "The loss of {{ $labels.stream }} has risen and stayed up."

@@ -1,0 +1,218 @@
+# promtool test rules alerts_test.yml
+# Each case has series that must fire the alert, beside look-alikes that must not.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="kofd",instance="dead"}', values: 1 0x10}
+      - {series: 'up{job="kofd",instance="restarted"}', values: 1 1 1 1 1 0 0 1x5}
+      - {series: 'up{job="node",instance="other"}', values: 0x11}
+    alert_rule_test:
+      - {alertname: KofdDown, eval_time: 4m}
+      - alertname: KofdDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: kofd, instance: dead}
+            exp_annotations: {summary: kofd cannot be scraped at dead.}
+
+  - interval: 1m
+    alert_rule_test:
+      - alertname: KofdDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: kofd}
+            exp_annotations: {summary: kofd cannot be scraped at any address.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{job="kofd",instance="looping"}', values: 1+1x4 5x5}
+      - {series: 'process_start_time_seconds{job="kofd",instance="upgraded"}', values: 1 2x9}
+      - {series: 'kofd_store_writable{instance="full"}', values: 1 0x9}
+      - {series: 'kofd_store_writable{instance="hiccup"}', values: 1 1 1 1 0 1x5}
+      - {series: 'kofd_refusals_total{reason="internal"}', values: 0 0 1x8}
+      - {series: 'kofd_refusals_total{reason="malformed"}', values: 0 0 1x8}
+    alert_rule_test:
+      - alertname: KofdRestarting
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: kofd, instance: looping}
+            exp_annotations: {summary: kofd restarted 4 times in 30 minutes.}
+      - alertname: KofdCannotStore
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: full}
+            exp_annotations: {summary: "kofd cannot write its state, and acknowledges nothing."}
+      - {alertname: KofdInternalError, eval_time: 1m}
+      - alertname: KofdInternalError
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: internal}
+            exp_annotations: {summary: A request met a bug in kofd.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'kofd_disk_free_bytes{instance="low"}', values: 100000000x40}
+      - {series: 'kofd_disk_free_bytes{instance="falling"}', values: 1400000000-10000000x40}
+      - {series: 'kofd_disk_free_bytes{instance="small"}', values: 1000000000x40}
+      - {series: 'kofd_disk_free_bytes{instance="large"}', values: 9000000000-10000000x40}
+      - {series: 'kofd_commit_duration_seconds_sum{instance="slow"}', values: 0+30x40}
+      - {series: 'kofd_commit_duration_seconds_count{instance="slow"}', values: 0+120x40}
+      - {series: 'kofd_commit_duration_seconds_sum{instance="busy"}', values: 0+30x40}
+      - {series: 'kofd_commit_duration_seconds_count{instance="busy"}', values: 0+9000x40}
+      - {series: 'kofd_commit_duration_seconds_sum{instance="idle"}', values: 30x40}
+      - {series: 'kofd_commit_duration_seconds_count{instance="idle"}', values: 10x40}
+      - {series: 'kofd_refusals_total{reason="forbidden"}', values: 0+1x40}
+      - {series: 'kofd_refusals_total{reason="malformed"}', values: 0x34 5000x5}
+      - {series: 'kofd_refusals_total{reason="already_applied"}', values: 0+9x40}
+    alert_rule_test:
+      - alertname: KofdDiskFilling
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: low}
+            exp_annotations: {summary: The state's disk has 100MB left.}
+          - exp_labels: {severity: warning, instance: falling}
+            exp_annotations: {summary: The state's disk has 1GB left.}
+      - alertname: KofdDiskSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: slow}
+            exp_annotations: {summary: "A commit takes 250ms, and every reply waits for one."}
+      - alertname: KofdRequestsRefused
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: forbidden}
+            exp_annotations: {summary: Requests keep being refused as forbidden.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'kofd_period_seconds{instance="a",stream="s"}', values: 1x30}
+      - {series: 'kofd_steps_total{instance="a",stream="s"}', values: 0+60x30}
+      - {series: 'kofd_steps_total{instance="a",stream="driven"}', values: 0+60000x30}
+      - {series: 'kofd_overruns_total{instance="a",stream="s"}', values: 0+3x30}
+      - {series: 'kofd_missed_deadlines_total{instance="a",stream="s"}', values: 0+1x30}
+      - {series: 'kofd_period_seconds{instance="b",stream="s"}', values: 1x30}
+      - {series: 'kofd_steps_total{instance="b",stream="s"}', values: 0+60x30}
+      - {series: 'kofd_overruns_total{instance="b",stream="s"}', values: 0x14 50x15}
+      - {series: 'kofd_missed_deadlines_total{instance="b",stream="s"}', values: 0+15x30}
+    alert_rule_test:
+      - alertname: KofdOverloaded
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: kofd is too late to open some steps.}
+      - alertname: KofdDeadlinesMissed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b, stream: s}
+            exp_annotations: {summary: 25% of the steps of s miss an answer.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'kofd_period_seconds{stream="dark"}', values: 1x60}
+      - {series: 'kofd_steps_total{stream="dark"}', values: 0+60x60}
+      - {series: 'kofd_readings_total{stream="dark"}', values: 0+180x10 1800x49}
+      - {series: 'kofd_period_seconds{stream="hourly"}', values: 3600x60}
+      - {series: 'kofd_steps_total{stream="hourly"}', values: 7 8x59}
+      - {series: 'kofd_readings_total{stream="hourly"}', values: 21 24x59}
+      - {series: 'kofd_period_seconds{instance="full",stream="s"}', values: 1x60}
+      - {series: 'kofd_steps_total{instance="full",stream="s"}', values: 9x60}
+      - {series: 'kofd_readings_total{instance="full",stream="s"}', values: 9x60}
+      - {series: 'kofd_store_writable{instance="full"}', values: 0x60}
+      - {series: 'kofd_steps_total{stream="busy"}', values: 0+60x10 600x49}
+      - {series: 'kofd_readings_total{stream="busy"}', values: 0+180x10 1800x49}
+      - {series: 'kofd_steps_total{stream="rare"}', values: 0 1x59}
+      - {series: 'kofd_readings_total{stream="rare"}', values: 0 3x59}
+    alert_rule_test:
+      - {alertname: KofdNoReadings, eval_time: 20m}
+      - alertname: KofdNoReadings
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, stream: dark}
+            exp_annotations: {summary: Clocked stream dark gets no readings at all.}
+      - alertname: KofdStreamStopped
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: busy}
+            exp_annotations: {summary: The client of stream busy has stopped sending readings.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'kofd_gateway_up{stream="a",gateway="north"}', values: 1 0x70}
+      - {series: 'kofd_gateway_up{stream="b",gateway="north"}', values: 1 0x70}
+      - {series: 'kofd_gateway_up{stream="a",gateway="rebooted"}', values: 1x4 0 0 1x64}
+      - {series: 'kofd_sensor_suspect{stream="a",sensor="RPT",fault="stuck"}', values: 1x70}
+      - {series: 'kofd_sensor_suspect{stream="a",sensor="calm",fault="stuck"}', values: _x60 1x10}
+      - {series: 'kofd_sensor_suspect{stream="dark",sensor="VAL",fault="unclaimed"}', values: 1x70}
+      - {series: 'kofd_readings_total{stream="a"}', values: 0+180x70}
+      - {series: 'kofd_readings_total{stream="dark"}', values: 0x70}
+      - {series: 'kofd_rejected_readings_total{stream="a",reason="not_finite"}', values: 0+30x70}
+      - {series: 'kofd_rejected_readings_total{stream="a",reason="out_of_range"}', values: 0+1x70}
+      - {series: 'kofd_rejected_readings_total{stream="a",reason="missing"}', values: 0+30x70}
+      - {series: 'kofd_rejected_readings_total{stream="dark",reason="not_finite"}', values: 0x70}
+      - {series: 'kofd_steps_total{stream="a"}', values: 0+60x70}
+      - {series: 'kofd_labels_total{stream="a"}', values: 40x70}
+      - {series: 'kofd_steps_total{stream="dark"}', values: 0+60x70}
+      - {series: 'kofd_labels_total{stream="dark"}', values: 0x70}
+      - {series: 'kofd_steps_total{stream="rare"}', values: 0+60x70}
+      - {series: 'kofd_readings_total{stream="rare"}', values: 0+180x70}
+      - {series: 'kofd_labels_total{stream="rare"}', values: 0x30 1x39}
+    alert_rule_test:
+      - alertname: KofdGatewaySilent
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, gateway: north}
+            exp_annotations: {summary: Gateway north is silent in 2 stream(s).}
+      - alertname: KofdSensorSuspect
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: a, sensor: RPT, fault: stuck}
+            exp_annotations: {summary: Sensor RPT of a is stuck.}
+      - alertname: KofdReadingsRejected
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: a, reason: not_finite}
+            exp_annotations: {summary: Readings of a are left out as not_finite.}
+      - alertname: KofdLabelsMissing
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: a}
+            exp_annotations: {summary: Stream a gets readings but no labels.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'kofd_running_loss{stream="bad"}', values: 2x80}
+      - {series: 'kofd_running_baseline_loss{stream="bad"}', values: 1x80}
+      - {series: 'kofd_loss_count{stream="bad"}', values: 1000+60x80}
+      - {series: 'kofd_running_loss{stream="young"}', values: 2x80}
+      - {series: 'kofd_running_baseline_loss{stream="young"}', values: 1x80}
+      - {series: 'kofd_loss_count{stream="young"}', values: 0+1x80}
+      - {series: 'kofd_running_loss{stream="level"}', values: 1.02x80}
+      - {series: 'kofd_running_baseline_loss{stream="level"}', values: 1x80}
+      - {series: 'kofd_loss_count{stream="level"}', values: 1000+60x80}
+      - {series: 'kofd_intervals_total{stream="bad"}', values: 1000+60x80}
+      - {series: 'kofd_intervals_covered_total{stream="bad"}', values: 500+30x80}
+      - {series: 'kofd_intervals_total{stream="level"}', values: 0+60x80}
+      - {series: 'kofd_intervals_covered_total{stream="level"}', values: 0+52x80}
+      - {series: 'kofd_intervals_total{stream="young"}', values: 0+1x80}
+      - {series: 'kofd_intervals_covered_total{stream="young"}', values: 0x80}
+      - {series: 'kofd_drifts_total{stream="bad"}', values: 0x4 1x75}
+      - {series: 'kofd_drifts_total{stream="restarted"}', values: 3x4 0x75}
+    alert_rule_test:
+      - alertname: KofdWorseThanBaseline
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: bad}
+            exp_annotations: {summary: Stream bad does worse than the running mean.}
+      - alertname: KofdIntervalsTooNarrow
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: bad}
+            exp_annotations: {summary: The 90% intervals of bad hold 50%.}
+      - alertname: KofdDrift
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: info, stream: bad}
+            exp_annotations: {summary: The loss of bad has risen and stayed up.}
+      - {alertname: KofdDrift, eval_time: 70m}
