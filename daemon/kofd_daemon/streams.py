@@ -7,7 +7,6 @@ import numpy as np
 
 from kofd.drift import DriftWatch
 from kofd.errors import KofdError
-from kofd.methods.adaptive import MOST
 from kofd.settings import MethodName, Task
 from kofd.stream import Stream, StreamSettings
 from kofd_daemon.config import StreamConfig
@@ -32,7 +31,7 @@ def build(
         if config.method == "adaptive" and not service.stream.drift:
             service.stream.drift = DriftWatch()
             service.stream.drifts = old.stream.drifts if old else 0
-        _warm_up(config.method, config.task, wide=len(config.sensors) > MOST)
+        _warm_up(config.method, config.task, min(max(len(config.sensors), 3), 100))
         services[name] = service
     return services
 
@@ -47,9 +46,9 @@ def _new(config: StreamConfig) -> Stream:
 
 
 @cache
-def _warm_up(method: MethodName, task: Task, *, wide: bool) -> None:
+def _warm_up(method: MethodName, task: Task, size: int) -> None:
     """Load or compile the kernels now, so that no request has to wait for that."""
-    sensors = tuple(map(str, range(MOST + 1 if wide else 3)))  # a wide one reviews its shortlist
+    sensors = tuple(map(str, range(size)))  # a wide stream has kernels of its own
     stream = Stream(StreamSettings(sensors=sensors, budget=2, method=method, task=task))
     for step in range(8):
         stream.tell({"0": float(step)}, awaited=["1"] if step == 7 else ())
