@@ -1,4 +1,8 @@
-"""The adaptive learner: a Kalman filter over the sensors, and a regression on what it fills in."""
+"""The adaptive learner: a Kalman filter over the sensors, and a regression on what it fills in.
+
+A step runs through `step` (the filter), `labels` (the prediction) and `choice` (the next query).
+`state` names all that they remember. docs/adaptive.md gives the overview.
+"""
 
 from typing import NamedTuple, Self
 
@@ -7,17 +11,19 @@ import numpy as np
 from kofd.arrays import Array, Floats, Indices, Mask
 from kofd.errors import TooLarge
 from kofd.methods.adaptive import choice, shortlist, timetable
+from kofd.methods.adaptive.blend import SLOW, START_DRIFT
 from kofd.methods.adaptive.dynamics import START
+from kofd.methods.adaptive.examples import EXTRAS
 from kofd.methods.adaptive.handover import hand_over
-from kofd.methods.adaptive.labels import learn, predict, refit
-from kofd.methods.adaptive.regression import EXTRAS
+from kofd.methods.adaptive.labels import learn, predict
+from kofd.methods.adaptive.regression import refit
 from kofd.methods.adaptive.state import EXPERTS, LABEL, NETWORK, NOTE, SENSOR, WARM_UP
 from kofd.methods.adaptive.step import advance
 from kofd.methods.base import Method, Plan
 from kofd.settings import Settings
 from kofd.steps import Estimate
 
-MOST = 48
+LOOK_BACK = 16  # fixed queries that are played through before more are planned
 LARGEST_BLOCK = 256  # sensors; a step costs the square of this for each reading
 SMALLEST_BLOCK = 32
 COVARIANCES = 1_000_000  # in all blocks together: one pass over them takes about a millisecond
@@ -49,7 +55,7 @@ class Adaptive(Method):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         settings.refuse("loss", "radius", "step_size", "scale")
-        costs = timetable.costs_of(settings)
+        self._d, costs = len(settings.sensors), timetable.costs_of(settings)
         self.width = int((np.sort(costs).cumsum() <= settings.budget * timetable.SLACK).sum())
         self._filter = _new_filter(settings, costs)
         self._regression = None if settings.task == "field" else _new_regression(settings)
@@ -58,26 +64,35 @@ class Adaptive(Method):
             self.state |= self._regression._asdict()
 
     def choose(self, step: int, plan: Plan, fixed: int, available: Mask) -> None:
-        choice.choose(*self._filter, step, plan.sensors, fixed, available)
+        sensors, network, covariances = self._filter
+        rows = every = np.ascontiguousarray(plan.sensors, np.int32)
+        if len(rows) > 1:
+            skipped = max(fixed - LOOK_BACK, 0)
+            step, rows, fixed = step + skipped, rows[skipped:], fixed - skipped
+            sensors, covariances = sensors.copy(), covariances.copy()
+        choice.choose.call(sensors, network, covariances, step, rows, fixed, available)
+        if every is not plan.sensors:
+            plan.sensors[:] = every
 
     def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
         return self._close(self._regression, step, read, values)
 
     def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
         sensors, network, covariances = (array.copy() for array in self._filter)
-        field, expected = np.empty((2, *self.expected.shape))
-        hidden = advance(sensors, network, covariances, read, values, field, expected)
+        field, std, expected = np.empty(self._d), np.empty(self._d), np.empty((2, self._d))
+        read, values = np.ascontiguousarray(read, np.int32), np.ascontiguousarray(values, float)
+        hidden = advance.call(sensors, network, covariances, read, values, field, std, expected)
         if not (regression := self._regression):
-            return Estimate(step, None, None, field[0], field[1])
+            return Estimate(step, None, None, field, std)
         slot = [step % len(regression.ring)]
         kept = regression.label.copy(), regression.ring[slot], regression.notes[slot]
-        prediction, std, _ = predict(sensors, network, *regression, step, hidden)
+        prediction, spread, _ = predict.call(sensors, network, *regression, step, hidden)
         regression.label[:], regression.ring[slot], regression.notes[slot] = kept
-        return Estimate(step, prediction, std, field[0], field[1])
+        return Estimate(step, prediction, spread, field, std)
 
     def learn(self, step: int, label: float) -> None:
         if self._regression:
-            learn(self._filter.sensors, *self._regression, step, label)
+            self._teach(self._regression, step, label)
 
     def study(self, rows: Floats, labels: Floats) -> None:
         """Play the rows as steps of their own, with rings of their own."""
@@ -90,33 +105,40 @@ class Adaptive(Method):
             read = np.flatnonzero(~np.isnan(row)).astype(np.int32)
             self._close(regression, step, read, row[read])
             if regression and not np.isnan(labels[step]):
-                learn(self._filter.sensors, *regression, step, labels[step])
+                self._teach(regression, step, labels[step])
         if regression:
             _set_clock(regression.label, newest)
 
     def inherit(self, old: Self, origin: Indices) -> None:
         hand_over(old.state, self.state, origin)
         if self._regression and self.settings.sensors != old.settings.sensors:
-            refit(self._filter.sensors, *self._regression[:4], EXPERTS)
+            refit.call(self._filter.sensors, *self._regression[:4], EXPERTS)
 
     def _close(
         self, regression: Regression | None, step: int, read: Indices, values: Floats
     ) -> Estimate:
         sensors, network, covariances = self._filter
-        field = np.empty(self.expected.shape)
-        hidden = advance(sensors, network, covariances, read, values, field, self.expected)
+        field, std = np.empty(self._d), np.empty(self._d)
+        read, values = np.ascontiguousarray(read, np.int32), np.ascontiguousarray(values, float)
+        hidden = advance.call(
+            sensors, network, covariances, read, values, field, std, self.expected
+        )
         if not regression:
-            return Estimate(step, None, None, field[0], field[1])
-        prediction, std, review_due = predict(sensors, network, *regression, step, hidden)
-        if review_due and shortlist.review(sensors, *regression, step):
-            refit(sensors, *regression[:4], EXPERTS)
-        return Estimate(step, prediction, std, field[0], field[1])
+            return Estimate(step, None, None, field, std)
+        prediction, spread, review_due = predict.call(sensors, network, *regression, step, hidden)
+        if review_due and shortlist.review.call(sensors, *regression):
+            refit.call(sensors, *regression[:4], EXPERTS)
+        return Estimate(step, prediction, spread, field, std)
+
+    def _teach(self, regression: Regression, step: int, label: float) -> None:
+        if due := learn.call(*regression, step, label):
+            refit.call(self._filter.sensors, *regression[:4], due)
 
 
 def _set_clock(label: Array, step: int) -> None:
     """Go to another run of steps, in which no label has come yet."""
-    label["newest"] = label["next_fit"] = step
-    label["anchor_step"] = label["latest"] = -1
+    label["newest"] = label["taught"] = step
+    label["anchored"] = label["labelled"] = -1
     label["anchor_variance"] = label["scale"]["std"] ** 2
 
 
@@ -140,12 +162,14 @@ def _new_regression(settings: Settings) -> Regression:
             f"a label_window of {window} is too long for {d} sensors; "
             f"the most is {MOST_ESTIMATES // d}"
         )
-    listed = min(d, MOST)
+    listed = d if d <= shortlist.MOST_UNLISTED else shortlist.LISTED
     inputs = 2 * listed + EXTRAS + 1
     slots = max(window + 1, ANCHOR_STEPS if listed == d else REVIEW_STEPS)
     label = np.zeros(1, LABEL)
-    label["shares"], label["anchor_step"], label["latest"] = 1 / EXPERTS, -1, -1
-    if settings.task == "classification":
+    label["shares"], label["anchored"], label["labelled"] = 1 / EXPERTS, -1, -1
+    if settings.task == "regression":
+        label["gains"][0, SLOW] = START_DRIFT
+    else:
         label["is_class"], label["scale"]["count"] = True, WARM_UP  # classes have no spikes
     if listed == d:
         label["next_review"] = np.inf

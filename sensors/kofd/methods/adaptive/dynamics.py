@@ -1,30 +1,33 @@
-"""The Kalman filter's time step: each sensor's forecast, and how its coefficients are learned."""
+"""The Kalman filter's time step: each sensor's forecast, and how its coefficients are learned.
+
+A sensor's distance from its level, and its trend, are each split into the part that follows the
+network's common signal and the part that is its own. The forecast is linear in these four and in
+the waves of a cycle. Each coefficient is the network's plus a departure of the sensor's own, so
+that a sensor which is seldom read borrows from the others.
+"""
 
 import numpy as np
 
 from kofd.arrays import Array, Floats
 from kofd.compiled import kernel
+from kofd.methods.adaptive.cycles import angle, fill_waves, listen
 from kofd.methods.adaptive.filtering import Innovation
-from kofd.methods.adaptive.matrices import dot
+from kofd.methods.adaptive.matrices import dot, within
+from kofd.methods.adaptive.noise import OUTLIER
 from kofd.methods.adaptive.options import INNER, LEAF
-from kofd.methods.adaptive.state import TERMS, Record
+from kofd.methods.adaptive.state import TERMS, WAVES, Record
 
-OWN, COMMON, TREND, COMMON_TREND = range(TERMS)
-START = np.array([0.7, 0.9, 0.0, 0.0])
-LOWEST = np.array([-0.5, -0.5, -0.9, -0.9])
-HIGHEST = np.array([0.999, 0.999, 0.95, 0.95])
-FAST_RATE = 0.5
-OWN_PRIOR = 50.0
-OWN_SHARE = 0.0
-SHARED_PRIOR = 20.0
-OWN_FORGET = 0.002
-SHARED_FORGET = 0.002
-LEVEL_FORGET = 0.01
-LEVEL_PRIOR = 10.0
-LEVEL_PULL = 1.0
-LOAD_FLOOR = 0.002
-LOAD_RATE = 1.0
-FOLLOW = 1.0
+OWN, COMMON, TREND, COMMON_TREND, CYCLE = range(5)
+START = np.array([0.7, 0.9, 0.0, 0.0] + [0.0] * WAVES)  # what sensors share usually lasts longer
+LOWEST = np.array([-0.5, -0.5, -0.9, -0.9] + [-2.0] * WAVES)  # within these, forecasts are stable
+HIGHEST = np.array([0.999, 0.999, 0.95, 0.95] + [2.0] * WAVES)
+OWN_PRIOR = np.array([100.0] * CYCLE + [300.0] * WAVES)  # precisions: departures near 0.1 and 0.06
+SHARED_PRIOR = 20.0  # the network's coefficients lie within about 0.2 of the start
+LEVEL_PRIOR = 10.0  # a level lies within a third of a standard deviation of the mean
+FORGET = 0.002  # coefficients rest on the last 500 readings,
+LEVEL_FORGET = 0.005  # and levels, which drift more, on the last 200
+AVERAGE_RATE = 0.5  # makes the trend of a steady climb equal to its slope
+MOST_VARIANCE = 4.0  # a trend cannot carry an error beyond twice the sensor's own spread
 
 
 @kernel(**LEAF)
@@ -32,114 +35,130 @@ def _bounded(value: float, term: int) -> float:
     return float(min(max(value, LOWEST[term]), HIGHEST[term]))
 
 
+@kernel(**LEAF)
+def _trust(surprise: float, network: Record) -> float:
+    return float(1 / (max(1.0, abs(surprise) / OUTLIER) * network.volatility))
+
+
 @kernel(**INNER)
 def learn_dynamics(sensors: Array, network: Record, innovation: Innovation) -> None:
-    """One recursive least-squares step for each coefficient, taken as independent of the rest."""
-    count = len(innovation.read)
-    traces = np.empty((TERMS, count))
+    """One recursive least-squares step for each coefficient, as if the others were known.
+
+    That overshoots when one reading outweighs all before it, so its news counts fourfold.
+    """
+    count, used = len(innovation.read), TERMS if network.period else CYCLE
+    traces = np.empty((used, count))
     for r in range(count):
-        sensor = sensors[innovation.read[r]]
-        pull, precision = innovation.pulls[r], innovation.precisions[r]
-        weight = 1 / (max(1.0, abs(pull) / np.sqrt(precision) / 3) * network.volatility)
-        pull, precision = weight * pull, weight * precision
-        for term in range(TERMS):
+        sensor, precision = sensors[innovation.read[r]], innovation.precisions[r]
+        trust = _trust(innovation.pulls[r] / np.sqrt(precision), network)
+        pull, precision = trust * innovation.pulls[r], trust * precision
+        # Sensors that determine each other must move alike, or their forecasts part ways.
+        leak = min((1 / max(sensor.alone, 1e-6) - 1) * (1 / sensor.scale.varied + FORGET), 0.5)
+        for term in range(used):
             trace = traces[term, r] = sensor.trace[term]
-            news = precision * trace**2
-            sensor.information[term] += news - OWN_FORGET * sensor.information[term]
-            change = (
-                pull
-                * trace
-                / (
-                    sensor.information[term]
-                    + OWN_PRIOR
-                    + TERMS * news
-                    + OWN_SHARE * network.information[term] / len(sensors)
-                )
-            )
-            shared = network.shared[term]
-            sensor.own[term] = _bounded(shared + sensor.own[term] + change, term) - shared
+            news, shared = precision * trace**2, network.shared[term]
+            sensor.information[term] += news - FORGET * sensor.information[term]
+            own = sensor.own[term] * (1 - leak if term < CYCLE else 1.0)
+            own += pull * trace / (sensor.information[term] + OWN_PRIOR[term] + 4 * news)
+            sensor.own[term] = _bounded(shared + own, term) - shared
         trace = sensor.level_trace
         sensor.level_information += precision * trace**2 - LEVEL_FORGET * sensor.level_information
         sensor.level += sensor.scale.std * pull * trace / (sensor.level_information + LEVEL_PRIOR)
-    for term in range(TERMS):
+    for term in range(used):
         pull = news = 0.0
         for r in range(count):
             trace, surprise = dot(traces[term], innovation.whitener[r]), innovation.surprises[r]
-            weight = 1 / (max(1.0, abs(surprise) / 3) * network.volatility)
-            pull += weight * trace * surprise
-            news += weight * trace**2
-        network.information[term] += news - SHARED_FORGET * network.information[term]
-        change = pull / (network.information[term] + SHARED_PRIOR + TERMS * news)
+            trust = _trust(surprise, network)
+            pull, news = pull + trust * trace * surprise, news + trust * trace**2
+        network.information[term] += news - FORGET * network.information[term]
+        change = pull / (network.information[term] + SHARED_PRIOR + 4 * news)
         network.shared[term] = _bounded(network.shared[term] + change, term)
+
+
+@kernel(**LEAF)
+def _common_signal(sensors: Array, network: Record) -> tuple[float, float]:
+    """Its value and its trend. The loadings follow its first principal component, by Oja's rule."""
+    common = trend = norm = active = 0.0
+    for j in range(len(sensors)):
+        sensor = sensors[j]
+        if sensor.scale.varied > 0:
+            weight = sensor.loading / sensor.scale.std
+            common += weight * (sensor.estimate - sensor.level)
+            trend += weight * (sensor.estimate - sensor.average)
+            norm, active = norm + sensor.loading**2, active + 1
+    if norm == 0:
+        return 0.0, 0.0
+    common, trend = common / norm, trend / norm
+    rate = 1 / (network.steps + 30) + FORGET
+    rate, restore = rate / (1 + rate * common**2), np.sqrt(np.sqrt(active / norm))
+    for j in range(len(sensors)):
+        sensor = sensors[j]
+        if sensor.scale.varied > 0:
+            own = (sensor.estimate - sensor.level) / sensor.scale.std - sensor.loading * common
+            sensor.loading = restore * (sensor.loading + rate * own * common)
+    return common, trend
 
 
 @kernel(**INNER)
 def forecast(sensors: Array, network: Record, unresolved: Floats) -> None:
     """`unresolved` is the share of each sensor's variance that the step's readings left."""
-    common = trend = norm = active = 0.0
-    for j in range(len(sensors)):
-        sensor = sensors[j]
-        if sensor.scale.varied > 0:
-            sensor.level += LEVEL_PULL * (sensor.estimate - sensor.level) / (network.steps + 1)
-            weight = sensor.loading / sensor.scale.std
-            common += weight * (sensor.estimate - sensor.level)
-            trend += weight * (sensor.estimate - sensor.average)
-            norm += sensor.loading**2
-            active += 1
-    if norm == 0:
-        return
-    common, trend = common / norm, trend / norm
-    rate = LOAD_RATE / (network.steps + 30) + LOAD_FLOOR
-    rate, renorm = rate / (1 + rate * common**2), (active / norm) ** 0.25
+    common, trend = _common_signal(sensors, network)
+    if listen(network, common):
+        for term in range(CYCLE, TERMS):
+            network.shared[term] = network.information[term] = 0.0
+            for j in range(len(sensors)):
+                sensors[j].own[term] = sensors[j].trace[term] = sensors[j].information[term] = 0.0
     terms, coefficients = np.empty(TERMS), np.empty(TERMS)
+    fill_waves(terms, np.int64(CYCLE), angle(network, network.steps + 1))
+    used, settling = TERMS if network.period else CYCLE, 1 / (network.steps + 1)
     for j in range(len(sensors)):
-        sensor = sensors[j]
-        if sensor.scale.varied == 0:
+        sensor, scale = sensors[j], sensors[j].scale
+        if scale.varied == 0:
             continue
-        unit = sensor.scale.std
         terms[COMMON], terms[COMMON_TREND] = sensor.loading * common, sensor.loading * trend
-        terms[OWN] = (sensor.estimate - sensor.level) / unit - terms[COMMON]
-        terms[TREND] = (sensor.estimate - sensor.average) / unit - terms[COMMON_TREND]
+        terms[OWN] = (sensor.estimate - sensor.level) / scale.std - terms[COMMON]
+        terms[TREND] = (sensor.estimate - sensor.average) / scale.std - terms[COMMON_TREND]
         ahead = 0.0
-        for term in range(TERMS):
+        for term in range(used):
             coefficients[term] = _bounded(network.shared[term] + sensor.own[term], term)
             ahead += coefficients[term] * terms[term]
-        fresh = FOLLOW * (1 - sensor.follow)
-        sensor.carry = coefficients[OWN] + fresh * coefficients[TREND]
-        sensor.common_carry = coefficients[COMMON] + fresh * coefficients[COMMON_TREND]
-        kept = min(sensor.carry, 1.0) * unresolved[j]
-        for term in range(TERMS):
+        sensor.carry = coefficients[OWN] + (1 - sensor.follow) * coefficients[TREND]
+        sensor.common_carry = (
+            coefficients[COMMON] + (1 - sensor.follow) * coefficients[COMMON_TREND]
+        )
+        kept = within(sensor.carry, 1.0) * unresolved[j]
+        for term in range(used):
             sensor.trace[term] = kept * sensor.trace[term] + terms[term]
         sensor.level_trace = kept * sensor.level_trace + 1 - coefficients[OWN]
-        mean, reach = sensor.scale.mean, sensor.scale.peak + 3 * unit
-        sensor.forecast = min(max(sensor.level + unit * ahead, mean - reach), mean + reach)
-        sensor.average += FAST_RATE * (sensor.forecast - sensor.average)
-        sensor.loading = renorm * (sensor.loading + rate * terms[OWN] * common)
+        distance = sensor.level + scale.std * ahead - scale.mean
+        sensor.forecast = scale.mean + within(distance, scale.peak + 3 * scale.std)
+        sensor.average += AVERAGE_RATE * (sensor.forecast - sensor.average)
+        sensor.level += settling * (sensor.estimate - sensor.level)
 
 
 @kernel(fastmath={"contract"}, **INNER)
 def propagate(sensors: Array, error: Floats, noise: Floats) -> None:
-    """P ← A P Aᵀ + Q, where A = diag(carry) + outer(push, mix)."""
-    n = len(sensors)
-    work = np.zeros((5, n))
-    carry, push, mix, cross, before = work[0], work[1], work[2], work[3], work[4]
-    norm = 1e-9
+    """P ← A P Aᵀ + Q in O(d²), since A = diag(carry) + outer(push, loading) / ‖loading‖².
+
+    The averages are not in the state: `follow`, one number a sensor, stands for their covariance.
+    """
+    n, norm = len(sensors), 1e-9
+    work = np.empty((5, n))
+    carry, push, loading, cross, before = work[0], work[1], work[2], work[3], work[4]
     for j in range(n):
-        sensor = sensors[j]
-        before[j] = error[j, j]
-        most = np.sqrt(max(4.0, 0.0) / (before[j] + 1e-300))
-        carry[j], mix[j] = min(sensor.carry, most), sensor.loading
-        push[j] = (min(sensor.common_carry, most) - carry[j]) * mix[j]
-        norm += mix[j] ** 2
+        sensor, before[j] = sensors[j], error[j, j]
+        most = np.sqrt(MOST_VARIANCE / (before[j] + 1e-300))
+        carry[j], loading[j] = within(sensor.carry, most), sensor.loading
+        push[j] = (within(sensor.common_carry, most) - carry[j]) * loading[j]
+        norm += loading[j] ** 2
     for j in range(n):
-        cross[j] = dot(mix, error[j]) / norm
-    variance = dot(mix, cross) / norm
+        cross[j] = dot(loading, error[j]) / norm
+    variance = dot(loading, cross) / norm
     for j in range(n):
         cross[j] = carry[j] * cross[j] + 0.5 * variance * push[j]
     for i in range(n):
         a, b, c = carry[i], push[i], cross[i]
         for j in range(n):
             error[i, j] = a * carry[j] * error[i, j] + b * cross[j] + c * push[j] + noise[i, j]
-    for j in range(n):
-        inherited = min(max(carry[j], 0.0) * before[j] / (error[j, j] + 1e-300), 1.0)
-        sensors[j].follow = FAST_RATE + (1 - FAST_RATE) * inherited * sensors[j].follow * FOLLOW
+        inherited = min(max(a, 0.0) * before[i] / (error[i, i] + 1e-300), 1.0)
+        sensors[i].follow = AVERAGE_RATE + (1 - AVERAGE_RATE) * inherited * sensors[i].follow

@@ -1,9 +1,20 @@
-"""The regression's inputs at a step, rebuilt from the rings."""
+"""The regression's examples, and their moments over a long and a short memory.
+
+With m sensors on the shortlist, an example holds their m estimates at its step, their m estimates
+at the anchor's step, the anchor, its trail, the waves of the cycle, and last the label.
+"""
+
+import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
+from kofd.methods.adaptive.cycles import fill_waves
 from kofd.methods.adaptive.options import LEAF
-from kofd.methods.adaptive.state import Record
+from kofd.methods.adaptive.state import WAVES, Record
+
+EXTRAS = 2 + WAVES  # inputs after the sensors'
+MEMORIES = np.array([4000.0, 100.0])  # in labels: one for precision, and one to follow drift
+AGEING = 0.25  # early examples fade a little faster: a filter that knew less made their estimates
 
 
 @kernel(**LEAF)
@@ -16,6 +27,7 @@ def gather(
     newest: int,
     means: Floats,
 ) -> None:
+    """Fill in a step's example. The means stand in for an anchor that has left the ring."""
     m, then = len(shortlist), step - note.age
     now_row, then_row = ring[step % len(ring)], ring[then % len(ring)]
     known = note.age > 0 and newest - then < len(ring)
@@ -23,5 +35,35 @@ def gather(
         example[i] = now_row[shortlist[i]]
         example[m + i] = then_row[shortlist[i]] if known else means[m + i]
     example[2 * m] = note.anchor if known else means[2 * m]
-    example[2 * m + 1] = note.older if known else means[2 * m + 1]
-    example[2 * m + 2] = note.label
+    example[2 * m + 1] = note.trail if known else means[2 * m + 1]
+    fill_waves(example, 2 * m + 2, np.float64(note.angle))
+    example[-1] = note.label
+
+
+@kernel(fastmath={"contract"}, **LEAF)
+def accumulate(moments: Floats, label: Record, example: Floats, weight: float) -> None:
+    """Add to each memory's covariances, a lower triangle, and to its means, in the last row."""
+    n = len(example)
+    for memory in range(len(MEMORIES)):
+        keep = 1 - max(AGEING / (label.examples + 10), 1 / MEMORIES[memory])
+        label.mass[memory] = keep * label.mass[memory] + weight
+        rate, means = weight / label.mass[memory], moments[memory, n]
+        for i in range(n):
+            scaled, row = rate * (example[i] - means[i]), moments[memory, i]
+            for j in range(i + 1):
+                row[j] = (1 - rate) * (row[j] + scaled * (example[j] - means[j]))
+        for i in range(n):
+            means[i] += rate * (example[i] - means[i])
+    label.examples += 1
+
+
+@kernel(**LEAF)
+def forget_waves(moments: Floats, notes: Array) -> None:
+    """When the period changes, it is as if the earlier examples had had no cycle."""
+    n = moments.shape[2]
+    for memory in range(len(MEMORIES)):
+        for i in range(n - 1 - WAVES, n - 1):
+            for j in range(n):
+                moments[memory, i, j] = moments[memory, j + 1, i] = 0.0
+    for slot in range(len(notes)):
+        notes[slot].angle = np.nan

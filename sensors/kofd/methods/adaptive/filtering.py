@@ -1,4 +1,4 @@
-"""The Kalman filter's measurement step, for one block of sensors."""
+"""The Kalman filter's measurement step for one block of sensors, and its error bars."""
 
 from typing import NamedTuple
 
@@ -6,15 +6,14 @@ import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
-from kofd.methods.adaptive.matrices import add_rows, add_squares, dot, factorise
+from kofd.methods.adaptive.matrices import JITTER, add_rows, add_squares, dot, factorise, within
 from kofd.methods.adaptive.options import INNER, LEAF
 from kofd.methods.adaptive.state import Record
 
-Z90 = 1.6449
-VOL_RATE = 0.2
-VOL_SHARE = 0.7
-BAR_RATE = 0.03
-BAR_SLOPE = 0.3
+Z90 = 1.6449  # error bars are calibrated so that this many of them hold nine values in ten
+STRETCH_RATE = 0.03  # one miss widens a bar by 3%, which settles within a few hundred values
+VOLATILITY_RATE = 0.25  # storms and calms last for several steps
+VOLATILITY_SHARE = 0.7  # the rest is pinned to 1, so that Q keeps the scale in the long run
 
 
 class Innovation(NamedTuple):
@@ -28,12 +27,14 @@ class Innovation(NamedTuple):
 
 
 @kernel(**INNER)
-def condition(sensors: Array, error: Floats, read: Indices, values: Floats) -> Innovation:
-    """Move the estimates from the forecasts to the readings, and shrink their covariance."""
+def condition(
+    sensors: Array, error: Floats, read: Indices, values: Floats, unresolved: Floats
+) -> Innovation:
+    """Take exact readings. `unresolved` gets the share of each variance that is left."""
     count = len(read)
     factor, whitener = factorise(error, read)
-    work, shift = np.zeros((5, count)), np.zeros(len(sensors))
-    surprises, pulls, precisions, raw, scratch = work[0], work[1], work[2], work[3], work[4]
+    work, shift = np.zeros((4, count)), np.zeros(len(sensors))
+    surprises, pulls, precisions, raw = work[0], work[1], work[2], work[3]
     for r in range(count):
         sensor = sensors[read[r]]
         raw[r] = (values[r] - sensor.forecast) / sensor.scale.std
@@ -41,40 +42,50 @@ def condition(sensors: Array, error: Floats, read: Indices, values: Floats) -> I
         for i in range(r + 1):
             pulls[i] += whitener[r, i] * surprises[r]
             precisions[i] += whitener[r, i] ** 2
+    for r in range(count):
+        sensor, j = sensors[read[r]], read[r]
+        sensor.alone += 0.1 * (1 / (precisions[r] * error[j, j]) - sensor.alone)
+        raw[r] = -1.0
+    for j in range(len(sensors)):
+        unresolved[j] = error[j, j]
     add_rows(shift, surprises, factor, count)
+    add_squares(error, raw, factor, count)
     for j in range(len(sensors)):
         sensor = sensors[j]
         sensor.estimate += shift[j] * sensor.scale.std
         sensor.average += shift[j] * sensor.scale.std * sensor.follow
-    for r in range(count):
-        raw[r] = -1.0
-    add_squares(error, raw, factor, scratch)
+        error[j, j] = max(error[j, j], 0.0) + JITTER * unresolved[j]
+        unresolved[j] = error[j, j] / (unresolved[j] + 1e-300)
     return Innovation(read, whitener, surprises, pulls, precisions)
 
 
 @kernel(**LEAF)
-def bar(sensor: Record, network: Record, value: float) -> float:
-    """What turns the filter's standard deviation of a sensor near `value` into an honest one."""
-    height = min(max((value - sensor.scale.mean) / sensor.scale.std, -3.0), 3.0)
-    stretch = network.stretch
-    return float(np.sqrt(network.volatility) * np.exp(stretch[0] + stretch[1] * height))
+def _height(sensor: Record, value: float) -> float:
+    return within((value - sensor.scale.mean) / sensor.scale.std, 3.0)
+
+
+@kernel(**LEAF)
+def error_bar(sensor: Record, network: Record, value: float, variance: float) -> float:
+    """The honest standard deviation of a sensor near `value`, from the filter's variance."""
+    scale = sensor.scale
+    if scale.varied == 0:  # all that is known of its unit is the size of its readings
+        return float((1 + abs(scale.origin)) / (1 + scale.count))
+    stretch = np.exp(network.stretch + network.tilt * _height(sensor, value))
+    return float(scale.std * np.sqrt(variance * network.volatility) * stretch)
 
 
 @kernel(**LEAF)
 def calibrate(sensors: Array, network: Record, innovation: Innovation) -> None:
-    """Follow the volatility, and stretch the error bars until they miss one reading in ten."""
-    count = len(innovation.read)
-    size = 0.0
-    for r in range(count):
-        size += min(innovation.surprises[r] ** 2, 25.0) / count
+    """Follow the volatility, and test the error bars on each reading as if it had been unread."""
+    count, size = len(innovation.read), 0.0
     for r in range(count):
         sensor, precision = sensors[innovation.read[r]], innovation.precisions[r]
-        miss = innovation.pulls[r] / precision
-        guess = sensor.estimate - miss * sensor.scale.std
-        missed = abs(miss) * np.sqrt(precision) > Z90 * bar(sensor, network, guess)
-        change = BAR_RATE / np.sqrt(count) * (missed - 0.1)
-        height = min(max((guess - sensor.scale.mean) / sensor.scale.std, -3.0), 3.0)
-        network.stretch[0] = min(max(network.stretch[0] + change, -3.0), 3.0)
-        network.stretch[1] = min(max(network.stretch[1] + change * BAR_SLOPE * height, -1.0), 1.0)
-    rate = VOL_RATE * count / (count + 4)
-    network.volatility += rate * (VOL_SHARE * size + 1 - VOL_SHARE - network.volatility)
+        miss = sensor.scale.std * innovation.pulls[r] / precision
+        guess = sensor.estimate - miss
+        missed = abs(miss) > Z90 * error_bar(sensor, network, guess, 1 / precision)
+        change = STRETCH_RATE / np.sqrt(count) * (missed - 0.1)
+        network.stretch = within(network.stretch + change, 3.0)
+        network.tilt = within(network.tilt + change * _height(sensor, guess) / 3, 1.0)
+        size += within(innovation.surprises[r], 5.0) ** 2 / count
+    target = VOLATILITY_SHARE * size + 1 - VOLATILITY_SHARE
+    network.volatility += VOLATILITY_RATE * count / (count + 4) * (target - network.volatility)

@@ -35,12 +35,21 @@ def add_rows(out: Floats, weights: Floats, rows: Floats, count: int) -> None:
 
 
 @kernel(fastmath={"contract"}, **LEAF)
-def add_squares(matrix: Floats, signs: Floats, rows: Floats, work: Floats) -> None:
-    """matrix += Σ signs[r] · outer(rows[r], rows[r])."""
-    for i in range(len(matrix)):
-        for r in range(len(signs)):
-            work[r] = signs[r] * rows[r, i]
-        add_rows(matrix[i], work, rows, len(signs))
+def add_squares(matrix: Floats, signs: Floats, rows: Floats, count: int) -> None:
+    """matrix += Σ signs[r] · outer(rows[r], rows[r]) over the first `count` rows, four a pass."""
+    for r in range(0, count, 4):
+        r1, r2, r3 = min(r + 1, count - 1), min(r + 2, count - 1), min(r + 3, count - 1)
+        p, q, u, v = rows[r], rows[r1], rows[r2], rows[r3]
+        s0, s1, s2, s3 = (
+            signs[r],
+            signs[r1] * (r1 > r),
+            signs[r2] * (r2 > r1),
+            signs[r3] * (r3 > r2),
+        )
+        for i in range(len(matrix)):
+            out, a, b, c, d = matrix[i], s0 * p[i], s1 * q[i], s2 * u[i], s3 * v[i]
+            for j in range(len(out)):
+                out[j] = out[j] + a * p[j] + b * q[j] + c * u[j] + d * v[j]
 
 
 @kernel(**LEAF)
@@ -69,7 +78,7 @@ def factorise(covariance: Floats, pivots: Indices) -> tuple[Floats, Floats]:
     factor = np.empty((count, covariance.shape[1]))
     whitener, work = np.zeros((count, count)), np.empty(count)
     for r in range(count):
-        extend_factor(covariance, pivots[r], factor, r, work)
+        extend_factor(covariance, np.int64(pivots[r]), factor, r, work)
         row = whitener[r, : r + 1]
         row[r] = 1.0
         add_rows(row, work, whitener, r)
@@ -80,8 +89,14 @@ def factorise(covariance: Floats, pivots: Indices) -> tuple[Floats, Floats]:
 
 
 @kernel(**LEAF)
-def symmetrise(matrix: Floats) -> None:
-    """Readings shrink only the symmetric part of a covariance, so rounding must not leave more."""
-    for i in range(len(matrix)):
-        for j in range(i):
-            matrix[i, j] = matrix[j, i]
+def rescale(covariance: Floats, j: int, ratio: float) -> None:
+    """Multiply variable j by `ratio`."""
+    for i in range(len(covariance)):
+        covariance[j, i] *= ratio
+    for i in range(len(covariance)):
+        covariance[i, j] *= ratio
+
+
+@kernel(**LEAF)
+def within(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)

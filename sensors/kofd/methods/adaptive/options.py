@@ -1,4 +1,30 @@
-"""How the kernels that only other kernels call are compiled. Python must not call them."""
+"""How the adaptive learner's kernels are compiled. Python may call only an `Entry`."""
 
-INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # wrappers double the compile time
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numba
+
+from kofd.compiled import kernel
+
+INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # wrappers slow the compiling
 LEAF = {**INNER, "_nrt": False}  # allocates nothing, so it need not count references to arrays
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Entry(Generic[Arguments, Result]):
+    """A kernel whose `call` skips numba's look at the argument types, a third of a small step.
+
+    Every call must pass contiguous arrays of the same types as the first.
+    """
+
+    def __init__(self, function: Callable[Arguments, Result]) -> None:
+        compiled: Any = kernel(no_cfunc_wrapper=True)(function)
+
+        def first(*arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
+            self.call = compiled.compile(tuple(map(numba.typeof, arguments)))
+            return self.call(*arguments, **_)
+
+        self.call: Callable[Arguments, Result] = first

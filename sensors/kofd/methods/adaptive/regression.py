@@ -1,141 +1,174 @@
-"""Bayesian linear regressions of the label on the filled-in field."""
+"""The experts: Bayesian linear regressions of the label, each solved from one memory's moments.
+
+Every weight has a prior variance of its own, learned by MacKay's evidence updates and pooled with
+those of its kind. Strong pooling gives ridge regression, and weak pooling a sparse model.
+"""
 
 import numpy as np
 
-from kofd.arrays import Floats
+from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
+from kofd.methods.adaptive.examples import EXTRAS, MEMORIES
 from kofd.methods.adaptive.matrices import extend_factor, factorise
-from kofd.methods.adaptive.options import INNER, LEAF
-from kofd.methods.adaptive.state import Record
+from kofd.methods.adaptive.options import INNER, LEAF, Entry
+from kofd.methods.adaptive.state import EXPERTS, Record
 
-EXTRAS = 2
-WEIGHTS, PRIOR, DOUBT = range(3)
-LONG = 3000.0
-SHORT = 150.0
-AGEING = 0.5
-NU0 = 10.0
-NU1 = 0.1
-NU2 = 1.0
-NU3 = 0.1
-LAG0 = 0.1
-TAU0 = 1.0
-ANCHOR0 = 0.3
-ECHO = 1.0
-ECHO_MAX = 0.8
-HYPER = 0.1
-SEED = 1.0
-SLAB = 0.3
-ENTRY = 2.0
-GEO = 0.0
-MOST_SEEDS = 12
+WEIGHTS, PRIOR, DOUBT = range(3)  # rows of an expert's model; doubt is the posterior variance
+MEMORY = np.array([0, 0, 1, 1])  # of each expert
+POOLING = np.array([10.0, 0.2, 1.0, 0.1])  # in weights' worth of evidence; below 1 is sparse
+# The share of the label's variance that each kind of input is expected to explain at first:
+# the sensors now, the sensors at the anchor, the anchor and its trail, and the waves.
+START = np.array([0.5, 0.1, 0.2, 0.06])
+START_WEIGHT = 0.3  # in weights' worth of evidence
+MOST_ECHO = 0.8  # however alike the residuals, nine examples still count as one
+NEGLIGIBLE = 0.02  # an input whose data weigh less than this against its prior is left out
+MOST_SEEDS = 12  # a model with more strong inputs is not sparse, and ridge serves it
+ENTRY_BAR = 2.5  # times log n: a little above the largest χ² of n useless inputs
 
 
-@kernel(fastmath={"contract"}, **LEAF)
-def accumulate(moments: Floats, label: Record, example: Floats, weight: float) -> None:
-    """Add an example to each memory's covariance matrix, and to its means in the last row."""
-    n = len(example)
-    for memory in range(2):
-        keep = 1 - max(AGEING / (label.examples[0] + 10), 1 / (SHORT if memory else LONG))
-        label.mass[memory] = keep * label.mass[memory] + weight
-        rate, means = weight / label.mass[memory], moments[memory, n]
-        for i in range(n):
-            scaled = rate * (example[i] - means[i])
-            for j in range(i + 1):
-                product = scaled * (example[j] - means[j])
-                moments[memory, i, j] = (1 - rate) * (moments[memory, i, j] + product)
-        for i in range(n):
-            means[i] += rate * (example[i] - means[i])
-    label.examples[0] += 1
+@kernel(**INNER)
+def _standardise(moments: Floats, units: Floats, m: int, persistence: float) -> Floats:
+    """The covariances of the inputs, with each sensor now less its persisting part at the anchor.
+
+    A label that is the sensors plus a slow offset then needs one weight a sensor, and not two.
+    """
+    n = len(units)
+    system = np.empty((n, n))
+    for i in range(n):
+        for j in range(i + 1):
+            system[i, j] = system[j, i] = moments[i, j] * units[i] * units[j]
+    for i in range(m):
+        for j in range(n):
+            system[i, j] -= persistence * system[m + i, j]
+    for i in range(n):
+        for j in range(m):
+            system[i, j] -= persistence * system[i, m + j]
+    return system
 
 
 @kernel(**INNER)
 def _seed(system: Floats, count: float, prior: Floats) -> None:
-    """Widen the prior of the few inputs that forward selection finds significant."""
-    n = len(system) - 1
+    """Widen the prior of the inputs that forward selection finds, which evidence does slowly."""
+    n, ridge = len(system) - 1, 0.3 / count  # keeps a near twin of a chosen input from following it
     factor, work = np.empty((MOST_SEEDS, n + 1)), np.empty(MOST_SEEDS)
     variance, link, chosen = np.empty(n), np.empty(n), np.empty(MOST_SEEDS, np.int32)
-    ridge = SLAB / count
     for i in range(n):
         system[i, i] += ridge
         variance[i], link[i] = system[i, i], system[n, i]
-    left, size = system[n, n], 0
+    left, size = system[n, n], np.int64(0)
     while size < MOST_SEEDS:
-        best, gain = -1, 0.0
+        best, gain = np.int64(-1), 0.0
         for i in range(n):
-            if link[i] ** 2 > gain * variance[i]:
+            if variance[i] > 0 and link[i] ** 2 > gain * variance[i]:
                 best, gain = i, link[i] ** 2 / variance[i]
-        if best < 0 or gain * (count - size - 2) < ENTRY * np.log(n) * (left - gain):
+        if best < 0 or gain * (count - size - 2) < ENTRY_BAR * np.log(n) * (left - gain):
             break
         extend_factor(system, best, factor, size, work)
         for i in range(n):
             variance[i] -= factor[size, i] ** 2
             link[i] -= factor[size, i] * factor[size, n]
-        variance[best], chosen[size] = np.inf, best
+        variance[best], chosen[size] = 0.0, best
         left, size = left - gain, size + 1
     for r in range(size - 1, -1, -1):
         weight = factor[r, n]
         for later in range(r + 1, size):
             weight -= factor[r, chosen[later]] * work[later]
         work[r] = weight / factor[r, chosen[r]]
-        prior[chosen[r]] = max(prior[chosen[r]], SEED * work[r] ** 2)
+        prior[chosen[r]] = max(prior[chosen[r]], work[r] ** 2)
     for i in range(n):
         system[i, i] -= ridge
 
 
 @kernel(**INNER)
-def fit(moments: Floats, label: Record, expert: int, model: Floats, units: Floats) -> None:
-    memory = expert // 2
-    nu = NU0 if expert == 0 else NU1 if expert == 1 else NU2 if expert == 2 else NU3
+def _solve(system: Floats, noise: float, model: Floats) -> None:
+    n, count = len(system) - 1, 0
+    weights, prior, doubt, active = (
+        model[WEIGHTS],
+        model[PRIOR],
+        model[DOUBT],
+        np.empty(n, np.int32),
+    )
+    for i in range(n):
+        weights[i], doubt[i] = 0.0, prior[i]
+        if system[i, i] * prior[i] > NEGLIGIBLE * noise:
+            system[i, i] += noise / prior[i]
+            active[count], doubt[i] = i, 0.0
+            count += 1
+    factor, whitener = factorise(system, active[:count])
+    for r in range(count):
+        for i in range(r + 1):
+            weights[active[i]] += factor[r, n] * whitener[r, i]
+            doubt[active[i]] += noise * whitener[r, i] ** 2
+
+
+@kernel(**LEAF)
+def _revise_priors(model: Floats, first: int, end: int, start: float, pooling: float) -> None:
+    weights, prior, doubt = model[WEIGHTS], model[PRIOR], model[DOUBT]
+    squares, evidence = START_WEIGHT * start, START_WEIGHT
+    for i in range(first, end):
+        squares += weights[i] ** 2
+        evidence += max(1 - doubt[i] / prior[i], 0.0)
+    for i in range(first, end):
+        own = max(1 - doubt[i] / prior[i], 0.0)
+        prior[i] = (weights[i] ** 2 + pooling * squares / evidence) / (own + pooling)
+
+
+@kernel(**INNER)
+def _fit(moments: Floats, label: Record, expert: int, model: Floats, units: Floats) -> None:
     n = len(units) - 1
     m = (n - EXTRAS) // 2
-    weights, prior, doubt = model[WEIGHTS], model[PRIOR], model[DOUBT]
-    rho = min(max(weights[2 * m], 0.0), 1.0)
-    system = np.empty((n + 1, n + 1))
-    for i in range(n + 1):
-        for j in range(i + 1):
-            system[i, j] = system[j, i] = moments[memory, i, j] * units[i] * units[j]
+    kinds = (0, m, 2 * m, 2 * m + 2, n)
+    for kind in range(len(START)):
+        for i in range(kinds[kind], kinds[kind + 1]):
+            if model[PRIOR, i] == 0:
+                model[PRIOR, i] = START[kind] / (kinds[kind + 1] - kinds[kind])
+    persistence = min(max(model[WEIGHTS, 2 * m], 0.0), 1.0)
+    system = _standardise(moments[MEMORY[expert]], units, m, persistence)
+    echo = min(max(label.echo, 0.0), MOST_ECHO)
+    count = min(label.examples, 2 * MEMORIES[MEMORY[expert]]) * (1 - echo) / (1 + echo)
+    if POOLING[expert] < 1:
+        _seed(system, count, model[PRIOR])
+    _solve(system, (label.noise * units[n] ** 2 + 1e-9) / count, model)
+    for kind in range(len(START)):
+        first, end = kinds[kind], kinds[kind + 1]
+        _revise_priors(model, first, end, START[kind] / (end - first), POOLING[expert])
     for i in range(m):
-        for j in range(n + 1):
-            system[i, j] -= rho * system[m + i, j]
-    for i in range(n + 1):
-        for j in range(m):
-            system[i, j] -= rho * system[i, m + j]
-    echo = min(max(label.echo, 0.0), ECHO_MAX) * ECHO
-    count = min(label.examples[0] / (1 + AGEING / 2), 2 * (SHORT if memory else LONG))
-    count *= (1 - echo) / (1 + echo)
-    noise = (label.noise * units[n] ** 2 + 1e-9) / count
-    order = np.empty(n, np.int32)
+        model[WEIGHTS, m + i] -= persistence * model[WEIGHTS, i]
     for i in range(n):
-        order[i] = i
-        if prior[i] == 0:
-            prior[i] = (
-                TAU0 / m if i < m else LAG0 / m if i < 2 * m else ANCHOR0 if i == 2 * m else 0.03
-            )
-    if nu < 0.5:
-        _seed(system, count, prior)
-    for i in range(n):
-        system[i, i] += noise / prior[i]
-    factor, whitener = factorise(system, order)
-    for i in range(n):
-        weights[i] = doubt[i] = 0.0
-    for r in range(n):
-        for i in range(r + 1):
-            weights[i] += factor[r, n] * whitener[r, i]
-            doubt[i] += noise * whitener[r, i] ** 2
-    for lo, hi, start in ((0, m, TAU0 / m), (m, 2 * m, LAG0 / m), (2 * m, n, 0.1)):
-        squares = used = 0.0
-        for i in range(lo, hi):
-            squares += weights[i] ** 2
-            used += max(1 - doubt[i] / prior[i], 0.0)
-        typical = (squares + HYPER * start) / (used + HYPER)
-        if nu < 5:
-            typical = typical ** (1 - GEO) * ((squares + start * HYPER) / (hi - lo)) ** GEO
-        for i in range(lo, hi):
-            prior[i] = (weights[i] ** 2 + nu * typical) / (
-                max(1 - doubt[i] / prior[i], 0.0) + nu
-            ) + 1e-12
+        model[WEIGHTS, i] *= units[i] / units[n]
+        model[DOUBT, i] *= (units[i] / units[n]) ** 2
+
+
+@kernel(**LEAF)
+def mixed_weight(label: Record, models: Floats, i: int) -> float:
+    weight = 0.0
+    for expert in range(EXPERTS):
+        weight += label.shares[expert] * models[expert, WEIGHTS, i]
+    return weight
+
+
+@Entry
+def refit(
+    sensors: Array, labels: Array, shortlist: Indices, moments: Floats, models: Floats, experts: int
+) -> None:
+    """Fit the next few experts in turn, and tell the sensors what they now weigh."""
+    label, m = labels[0], len(shortlist)
+    if label.scale.varied == 0 or label.examples == 0:
+        return
+    # Over less than two periods, waves would fit any drift and then carry it on.
+    units = np.full(moments.shape[2], 1.0 if label.waved > 2 * label.period else 0.0)
+    units[2 * m] = units[2 * m + 1] = units[-1] = 1 / label.scale.std
     for i in range(m):
-        weights[m + i] -= rho * weights[i]
-    for i in range(n):
-        weights[i] *= units[i] / units[n]
-        doubt[i] *= (units[i] / units[n]) ** 2
+        std = sensors[shortlist[i]].scale.std
+        units[i] = units[m + i] = 1 / std if std > 0 else 0.0
+    for _ in range(experts):
+        label.fits += 1
+        _fit(moments, label, label.fits % EXPERTS, models[label.fits % EXPERTS], units)
+    for j in range(len(sensors)):
+        scale = sensors[j].scale
+        if scale.varied > 0:  # off the shortlist, as if each reading had come with a label
+            sensors[j].doubt = label.noise / ((scale.count + m) * scale.std**2)
+    for i in range(m):
+        sensor = sensors[shortlist[i]]
+        sensor.weight, sensor.doubt = mixed_weight(label, models, i), models[0, DOUBT, i]
+        sensor.lag_weight = mixed_weight(label, models, m + i) if label.usual_age < 1.5 else 0.0

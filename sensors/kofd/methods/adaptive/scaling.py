@@ -3,13 +3,14 @@
 import numpy as np
 
 from kofd.compiled import kernel
+from kofd.methods.adaptive.matrices import within
 from kofd.methods.adaptive.options import LEAF
 from kofd.methods.adaptive.state import WARM_UP, Record
 
-SPIKE = 6.0
-YOUNG_SPIKE = 100.0
-TINY = 1e-30
-SCALE_MEMORY = 2000.0
+SPIKE = 6.0  # standard deviations, or twice the recent peak: a lasting jump is followed by doubling
+YOUNG_SPIKE = 100.0  # more, over the square of the count, while the spread is hardly known
+TINY = 1e-30  # a smaller spread counts as none, so that its fourth power does not underflow
+SCALE_MEMORY = 2000.0  # values
 
 
 @kernel(**LEAF)
@@ -23,7 +24,7 @@ def absorb(scale: Record, value: float) -> float:
     distance = value - scale.origin - scale.mean
     if scale.varied > 0:
         reach = max((SPIKE + YOUNG_SPIKE / scale.varied**2) * scale.std, 2 * scale.peak)
-        distance = min(max(distance, -reach), reach)
+        distance = within(distance, reach)
     elif abs(distance) < TINY:
         return 0.0
     value = scale.mean + distance
