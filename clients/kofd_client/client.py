@@ -10,7 +10,7 @@ from kofd_client import wire
 from kofd_client.connection import Connection
 from kofd_client.errors import Unreachable
 from kofd_client.stream import Stream
-from kofd_client.values import Update
+from kofd_client.values import Update, known
 
 
 class Client:
@@ -86,7 +86,7 @@ def _updates(
                 connection.notices.popleft() if connection.notices else connection.receive(0.1)
             )
             if message and "estimate" in message:
-                yield Update(**message["estimate"])
+                yield known(Update, message["estimate"])
                 updated = time.monotonic()
             elif timeout is not None and time.monotonic() - updated >= timeout:
                 return

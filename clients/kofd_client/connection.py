@@ -102,7 +102,7 @@ class Connection:
                     answer: Message = reply["ok"]
                     return answer
                 if reply["error"]["code"] != "unavailable":
-                    raise Refused(**reply["error"])
+                    raise Refused(reply["error"]["code"], reply["error"]["message"])
                 why, heard = reply["error"]["message"], now
             now = time.monotonic()
             if now - start >= timeout:

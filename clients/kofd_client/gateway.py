@@ -8,6 +8,7 @@ import logging
 import math
 import time
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from itertools import islice
@@ -21,6 +22,13 @@ from kofd_client.errors import Refused
 MAX_IN_FLIGHT = 16  # reports; the gateways of a stream share the answers that it remembers
 
 log = logging.getLogger(__name__)
+
+
+class _Step(NamedTuple):
+    """Numbers alone would not do, since a stream may be restored or made anew."""
+
+    step: int
+    opens: float
 
 
 class _Due(NamedTuple):
@@ -51,15 +59,16 @@ class Gateway:
     ) -> None:
         owned = list(sensors)
         self.name = name or f"gateway-{zlib.crc32(repr(sorted(owned)).encode()):08x}"
-        self.unsent: dict[int, dict[str, Any]] = {}  # readings not yet acknowledged, by step
+        self.unsent: dict[_Step, dict[str, Any]] = {}  # readings not yet acknowledged
         self._read, self._ahead, self._sleeps = read, ahead, sleeps
         self._address = {"stream": stream, "gateway": self.name}
         self._join = {"op": "join", "sensors": owned, "ahead": ahead, "sleeps": sleeps}
         self._connection = Connection(endpoint, key, server_key)
-        self._due: dict[int, _Due] = {}
+        self._due: dict[_Step, _Due] = {}
         self._flying: dict[int, tuple[float, Message]] = {}  # by id: when it was sent, and what
-        self._last_step = self._joined_after = -1
-        self._period = math.inf
+        self._passed: deque[_Step] = deque(maxlen=16)
+        self._backlog: set[_Step] = set()  # what a sleeper delivers before it sleeps again
+        self._period, self._warnings = math.inf, list[str]()
         self._join_at = self._ping_at = self._send_at = 0.0
         self._heard = time.monotonic()
         self._stopping = False
@@ -94,9 +103,9 @@ class Gateway:
         steps = [step for step, due in self._due.items() if due.at <= now]
         if not steps:
             return
-        step = self._last_step = max(steps)
-        due = self._due[step]
-        self._due = {later: due for later, due in self._due.items() if later > step}
+        steps.sort(key=lambda step: self._due[step].at)
+        step, due = steps[-1], [self._due.pop(step) for step in steps][-1]
+        self._passed.extend(steps)
         if not due.sensors or now - due.at > self._period:
             return
         try:
@@ -120,19 +129,14 @@ class Gateway:
         if not self._sleeps and now >= self._ping_at:
             self._ping_at = now + wire.PING
             self._post({"op": "ping"}, now)
-        if now >= self._send_at and (
-            joining or not self._sleeps or self._backlog or self._stopping
-        ):
-            sent = {request.get("step") for request in recent}
+        self._backlog &= self.unsent.keys()
+        awake = joining or not self._sleeps or self._backlog or self._stopping
+        if awake and now >= self._send_at:
+            sent = {_step(request) for request in recent if request["op"] == "report"}
             waiting = (step for step in self.unsent if step not in sent)
             for step in islice(waiting, max(MAX_IN_FLIGHT - len(recent), 0)):
-                report = {"op": "report", "step": step, "readings": self.unsent[step]}
+                report = {"op": "report", **step._asdict(), "readings": self.unsent[step]}
                 self._post({**report, **self._address}, now)
-
-    @property
-    def _backlog(self) -> bool:
-        """Whether readings from before the last contact are still to be delivered."""
-        return next(iter(self.unsent), math.inf) <= self._joined_after
 
     def _post(self, request: Message, now: float) -> None:
         self._flying[self._connection.post(request)] = now, request
@@ -143,11 +147,13 @@ class Gateway:
         elif (sent := self._flying.pop(message.get("id") or 0, None)) is None:
             return
         elif "error" in message:
-            self._refused(sent[1], Refused(**message["error"]), now)
+            self._refused(
+                sent[1], Refused(message["error"]["code"], message["error"]["message"]), now
+            )
         elif sent[1]["op"] == "join":
             self._joined(message["ok"], now)
         elif sent[1]["op"] == "report":
-            self.unsent.pop(sent[1]["step"], None)
+            self.unsent.pop(_step(sent[1]), None)
             if message["ok"]["late"]:  # the daemon may have given up on us
                 self._ping_at = now
             if left_out := {
@@ -158,10 +164,14 @@ class Gateway:
             self._join_at = min(self._join_at, now)
 
     def _joined(self, answer: Message, now: float) -> None:
-        if answer["step"] < self._last_step - 2 * max(self._ahead, 1):  # a stream started afresh
-            self._last_step, self.unsent = -1, {}
         self._period, self._due = answer["period"], {}
-        self._joined_after = self._last_step
+        self._backlog = set(self.unsent)
+        warnings = [f"the stream has no sensor {name!r}" for name in answer["unknown"]]
+        if len(answer["queries"]) < self._ahead:
+            warnings.append(f"the stream schedules only {len(answer['queries'])} steps ahead")
+        for warning in set(warnings).difference(self._warnings):
+            log.warning(warning)
+        self._warnings = warnings
         for query in answer["queries"]:
             self._expect(query, now + query["in"])
         share = 0.9 if self._sleeps else 0.5
@@ -171,8 +181,8 @@ class Gateway:
         )
 
     def _expect(self, query: Message, at: float) -> None:
-        if query["step"] > self._last_step and not self._stopping:
-            self._due[query["step"]] = _Due(at, query["sensors"])
+        if _step(query) not in self._passed and not self._stopping:
+            self._due[_step(query)] = _Due(at, query["sensors"])
 
     def _refused(self, request: Message, error: Refused, now: float) -> None:
         if error.code in ("unavailable", "out_of_order"):  # the daemon has yet to catch up
@@ -180,5 +190,9 @@ class Gateway:
             self._join_at = max(self._join_at, now + RESEND)
         elif request["op"] != "report" or error.code in ("forbidden", "unknown_stream"):
             raise error
-        elif self.unsent.pop(request["step"], None) and error.code != "already_applied":
+        elif self.unsent.pop(_step(request), None) and error.code != "already_applied":
             log.warning("the readings of step %d were refused: %s", request["step"], error)
+
+
+def _step(message: Message) -> _Step:
+    return _Step(message["step"], message["opens"])

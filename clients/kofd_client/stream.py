@@ -7,7 +7,7 @@ from typing import Any
 from kofd_client import blocks, wire
 from kofd_client.connection import Connection, Message
 from kofd_client.errors import ClientError, Refused
-from kofd_client.values import Estimate, Estimates, Query, Schedule
+from kofd_client.values import Estimate, Estimates, Query, Schedule, known
 
 
 class Stream:
@@ -40,15 +40,15 @@ class Stream:
         if label is not None:
             request["label"] = label
         answer = self._connection.request(request, self._timeout)
-        self._expect(answer.pop("next"))
-        return Estimate(**answer)
+        self._expect(answer["next"])
+        return known(Estimate, answer)
 
     def label(self, step: int, label: Any) -> None:
         self._request("label", step=step, label=label)
 
     def label_at(self, when: float, label: Any) -> int:
         """Label the step of a clocked stream that holds a Unix time, and return that step."""
-        step: int = self._request("label", time=when, label=label)["step"]
+        step: int = self._request("label", time=when, label=label, stamp=uuid.uuid4().hex)["step"]
         return step
 
     def push(
@@ -58,23 +58,23 @@ class Stream:
 
         Readings that come again with the same `time` and `stamp` are known as repeats.
         """
-        stamp = stamp or ("" if time is not None else uuid.uuid4().hex)
+        stamp = stamp or ("" if time is not None and time > wire.CLOCK_IS_SET else uuid.uuid4().hex)
         return dict(self._request("push", readings=readings, time=time, stamp=stamp)["rejected"])
 
     def schedule(self, n: int) -> Schedule:
         """Fix the next n queries, the open step's first."""
-        known = self.describe()
-        step, most = known["step"], known["max_block"]
+        about = self.describe()
+        step, most = about["step"], about["max_block"]
         parts = (
             {"op": "schedule", "stream": self.name, "step": step + i, "count": min(most, n - i)}
             for i in range(0, n, most)
         )
         answers = self._connection.requests(parts, self._timeout, wire.LARGE_WINDOW)
-        if any(answer["layout"] != known["layout"] for answer in answers):
+        if any(answer["layout"] != about["layout"] for answer in answers):
             return self.schedule(n)  # the daemon was reloaded meanwhile
         indices = b"".join(answer["indices"] for answer in answers)
-        schedule = Schedule(step, indices, known["width"], known["sensors"])
-        self._scheduled = known
+        schedule = Schedule(step, indices, about["width"], about["sensors"])
+        self._scheduled = about
         if schedule:
             self._query, self._sure = schedule[0], True
         return schedule
@@ -84,16 +84,16 @@ class Stream:
 
         A long block goes in parts. If one is refused, the parts before it stay applied.
         """
-        if (known := self._scheduled) is None:
+        if (about := self._scheduled) is None:
             raise ClientError("a block answers a schedule, so call schedule first")
-        step, most, row = (self._query or self.ask()).step, known["max_block"], 8 * known["width"]
-        data = blocks.packed(values, known["width"])
+        step, most, row = (self._query or self.ask()).step, about["max_block"], 8 * about["width"]
+        data = blocks.packed(values, about["width"])
         if not (count := len(data) // row):
             raise Refused("malformed", "the block has no rows")
         labelled = None if labels is None else blocks.packed_labels(labels, count)
 
         def parts() -> Iterator[Message]:
-            same = {"op": "block", "stream": self.name, "layout": known["layout"], "delay": delay}
+            same = {"op": "block", "stream": self.name, "layout": about["layout"], "delay": delay}
             for i in range(0, count, most):
                 part = {**same, "step": step + i, "values": data[i * row : (i + most) * row]}
                 yield part | {"labels": labelled and labelled[i * 8 : (i + most) * 8]}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 _NOTHING: Mapping[str, Any] = {}
 
@@ -44,6 +44,14 @@ class Update(NamedTuple):
     std: float | None = None
     estimated: Mapping[str, float] = _NOTHING
     estimated_std: Mapping[str, float] = _NOTHING
+
+
+Value = TypeVar("Value", Estimate, Update)
+
+
+def known(kind: type[Value], message: Mapping[str, Any]) -> Value:
+    """A value from a message, without the fields that a newer daemon has added."""
+    return kind(**{name: message[name] for name in kind._fields if name in message})
 
 
 class Schedule(Sequence[Query]):

@@ -60,11 +60,10 @@ export class Gateway {
 
   async #join() {
     const { stream, name, sensors } = this.options;
-    const lastRead = this.#lastRead;
     try {
       const joined = await this.#connection.call("join", { stream, gateway: name, sensors });
       if (!joined) return;
-      if (joined.step < lastRead) [this.#kept, this.#lastRead] = [[], null]; // started afresh
+      if (joined.unknown.length) this.options.warn(`the stream has no sensor ${joined.unknown}`);
       joined.queries.forEach((query) => this.#want(query));
     } catch (error) {
       if (!PASSING.has(error.code)) throw error;
@@ -72,15 +71,15 @@ export class Gateway {
   }
 
   async #want(query) {
-    if (query.sensors.length === 0 || query.step === this.#lastRead) return;
+    if (query.sensors.length === 0 || query.opens === this.#lastRead) return;
     this.#wanted = query;
     if (this.#reading) return;
     this.#reading = true;
     await sleep(0); // so that of notices that have piled up, only the newest is read
     while (this.#wanted && !this.#stopped) {
-      const { step, sensors } = this.#wanted;
-      [this.#wanted, this.#lastRead] = [null, step];
-      this.#kept.push({ step, readings: await this.#read(sensors, step) });
+      const { step, opens, sensors } = this.#wanted;
+      [this.#wanted, this.#lastRead] = [null, opens];
+      this.#kept.push({ step, opens, readings: await this.#read(sensors, step) });
       if (this.#kept.length > MAX_KEPT) this.#kept.shift();
       this.#deliver();
     }

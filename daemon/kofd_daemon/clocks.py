@@ -27,12 +27,9 @@ class Clocks:
         return self._heap[0][0] if self._heap else math.inf
 
     def start(self, now: float) -> None:
-        """Take up the ledger's streams. A new one needs a timetable before its first request."""
+        """Take up the ledger's streams."""
         self._now = self._started = now
         self.arm_all()
-        for name, service in self._ledger.services.items():
-            if service.clocked and not service.clocked.state.timetable.runs:
-                self._ledger.apply(name, journal.Open(), now)
 
     def arm_all(self) -> None:
         self._armed = {name: 0.0 for name, s in self._ledger.services.items() if s.clocked}
@@ -60,6 +57,13 @@ class Clocks:
                 else:
                     self.arm(name)
 
+    def catch_up(self, name: str, now: float) -> None:
+        """Open and close all that is due in one stream, without waiting for its turn."""
+        clocked = self._ledger.service(name).clocked
+        while clocked and clocked.overdue(now):
+            self._tick(name, now)
+            self.arm(name)
+
     def gone(self, address: bytes, now: float) -> None:
         """A connection has closed, so no step waits for its gateways any longer."""
         for name, gateway in self._links.forget(address):
@@ -81,9 +85,11 @@ class Clocks:
                     links.cut(Link(name, gateway))  # its next ping tells it to join again
             return
         shares = self._ledger.apply(name, journal.Open(), now).shares or {}
+        step = service.learner.step
+        opens = clocked.state.timetable.opens(step)
         for gateway, sensors in shares.items():
             if (link := Link(name, gateway)) in links:
-                query = {"stream": name, "step": service.learner.step, "sensors": sensors}
+                query = {"stream": name, "step": step, "opens": opens, "sensors": sensors}
                 links.post(link, messages.notice("query", query))
             elif abs(now - self._started) > GRACE:
                 self._ledger.apply(name, journal.Leave(gateway), now)

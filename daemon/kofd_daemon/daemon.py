@@ -15,7 +15,7 @@ from kofd_daemon import config as configs
 from kofd_daemon import errors, messages, notices, streams
 from kofd_daemon.clocks import Clocks
 from kofd_daemon.config import Config
-from kofd_daemon.errors import Forbidden, Unavailable
+from kofd_daemon.errors import Forbidden, Internal, Unavailable
 from kofd_daemon.keys import AllowList, Key
 from kofd_daemon.ledger import Ledger
 from kofd_daemon.links import Link, Links, Outgoing
@@ -23,6 +23,7 @@ from kofd_daemon.messages import encode
 from kofd_daemon.monitoring.status import status
 
 NEED_RESTART = ("bind", "metrics", "state_dir", "sync", "key")
+_TIMED = (messages.Push, messages.Label, messages.Join)  # they need the step of this very moment
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,9 @@ class Daemon:
                 answer = encode(self._read(address, key, request, now))
         except KofdError as error:
             self.refuse(address, request_id, error)
+        except Exception as error:  # one request's bug must not end every stream
+            log.exception("a request failed")
+            self.refuse(address, request_id, Internal(repr(error)))
         else:
             self.links.outbox.append((address, request_id, messages.reply(request_id, answer)))
 
@@ -117,6 +121,8 @@ class Daemon:
 
     def _change(self, address: bytes, public: str, request: messages.Change, now: float) -> bytes:
         name = request.stream
+        if isinstance(request, _TIMED):
+            self.clocks.catch_up(name, now)
         outcome = self.ledger.apply(name, request, now)
         if self.links.peers:
             notices.publish(self.links, name, self.ledger.services[name], outcome.record)

@@ -37,6 +37,8 @@ class Links:
         """A gateway has one connection, its latest."""
         if link.gateway is not None:
             self.cut(link)
+        if address in self.peers and self.peers[address].key != key:
+            self.forget(address)
         self.peers.setdefault(address, Peer(key, now)).links.add(link)
         self._holders[link].add(address)
 

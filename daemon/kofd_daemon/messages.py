@@ -12,6 +12,7 @@ from kofd_daemon.errors import Malformed, UnsupportedVersion
 
 Whole = Annotated[int, Meta(ge=0, le=2**53)]  # what every language can hold exactly
 Time = Annotated[float, Meta(ge=-1e12, le=1e12)]
+Stamp = Annotated[str, Meta(max_length=MAX_NAME)]
 Readings = dict[str, Any]  # a bad value costs only itself, so the stream checks them one by one
 
 
@@ -62,6 +63,7 @@ class Label(OfStream, tag="label"):
     label: Any
     step: Whole | None = None
     time: Time | None = None
+    stamp: Stamp = ""
 
 
 class Schedule(OfStream, tag="schedule"):
@@ -88,11 +90,12 @@ class Report(OfStream, tag="report"):
     gateway: Name
     step: Whole
     readings: Readings
+    opens: Time | None = None
 
 
 class Push(OfStream, tag="push"):
     readings: Readings
-    stamp: Annotated[str, Meta(max_length=MAX_NAME)] = ""
+    stamp: Stamp = ""
     time: Time | None = None
 
 
@@ -114,6 +117,7 @@ class _Reply(Struct, gc=False):
 encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(AnyRequest).decode
 _decode_head = msgspec.msgpack.Decoder(_Head).decode
+_FLAT = frozenset({float, int, bool, type(None)})
 _UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeError, OverflowError, TypeError)
 
 
@@ -129,6 +133,13 @@ def decode(payload: bytes) -> AnyRequest:
         raise Malformed(explain(error)) from None
     except _UNDECODABLE as error:
         raise Malformed(f"not one MessagePack map: {error}") from None
+    # What is no number is only ever refused, so it need not reach the journal, where a deeply
+    # nested value could be written and then be too deep to read back.
+    if type(getattr(request, "label", None)) not in _FLAT:
+        request.label = "?"  # type: ignore[union-attr]
+    readings = getattr(request, "readings", None)
+    if readings and not _FLAT.issuperset(map(type, readings.values())):
+        readings.update({name: "?" for name, x in readings.items() if type(x) not in _FLAT})
     return request
 
 

@@ -41,7 +41,8 @@ class Router:
             self._socket = socket = stack.enter_context(context.socket(zmq.ROUTER))
             socket.linger, socket.router_mandatory, socket.maxmsgsize = 300, True, MAX_FRAME
             socket.rcvhwm, socket.sndhwm, socket.backlog = MAX_INCOMING, MAX_OUTGOING, 1024
-            socket.router_handover = True  # else a client that names its connection cannot return
+            # A client that names its connection must be able to return, but not as another key.
+            socket.router_handover = not config.key
             socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 120  # ZMTP's heartbeats can abort
             socket.ipv6 = "[" in config.bind
             if config.key:

@@ -94,9 +94,12 @@ class Service:
         if kind in (_DRIVEN_ONLY if self.clocked else _CLOCKED_ONLY):
             having = "has a period: join it, or push" if self.clocked else "has no period"
             raise KofdError(f"this stream takes no {kind.__name__.lower()}; it {having}")
-        if not isinstance(event, _REMEMBERED):
+        if isinstance(event, _REMEMBERED):
+            key = event.step, zlib.crc32(encoded)
+        elif isinstance(event, Label) and event.stamp:
+            key = -1, zlib.crc32(encoded)
+        else:
             return _HANDLERS[kind](self, event, now)
-        key = event.step, zlib.crc32(encoded)
         if first := self._answers.known.get(key):
             return Outcome(first, changed=False)
         outcome = _HANDLERS[kind](self, event, now)
@@ -167,7 +170,9 @@ class Service:
             step = self.clocked.step_at(label.time, now)
         is_new = (self.clocked or self.stream).label(step, label.label)
         record = journal.Labelled(step, checks.label(label.label, self.stream.settings.task))
-        return Outcome(encode({"step": step}), record, is_new)
+        return Outcome(
+            encode({"step": step}), record if is_new else None, is_new or bool(label.stamp)
+        )
 
     def _schedule(self, request: Schedule, now: float) -> Outcome:
         learner, fixed = self.learner, self.learner.fixed
@@ -199,14 +204,17 @@ class Service:
 
     def _join(self, join: Join, now: float) -> Outcome:
         shares = self._clock.join(join.gateway, join.sensors, join.ahead, join.sleeps)
-        opens = self._clock.state.timetable.opens
+        times = [self._clock.state.timetable.opens(share.step) for share in shares]
         queries = [
-            {"step": q.step, "sensors": q.sensors, "in": opens(q.step) - now} for q in shares
+            {"step": share.step, "sensors": share.sensors, "opens": opens, "in": opens - now}
+            for share, opens in zip(shares, times, strict=True)
         ]
+        unknown = [name for name in join.sensors if name not in self.learner.intake.index]
         answer = {"step": self.learner.step, "period": self._clock.period, "queries": queries}
-        return Outcome(encode(answer))
+        return Outcome(encode({**answer, "unknown": unknown}))
 
     def _report(self, report: Report, now: float) -> Outcome:
+        self._clock.confirm(report.step, report.opens)
         return _taken(self._clock.report(report.gateway, report.step, report.readings))
 
     def _push(self, push: Push, now: float) -> Outcome:

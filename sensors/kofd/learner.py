@@ -6,6 +6,7 @@ same settings and the same calls give the same numbers, across `save` and `load`
 
 import math
 import operator
+import zlib
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
@@ -225,14 +226,18 @@ class Learner:
     def save(self) -> bytes:
         plan = bytearray(self._plan.sensors.tobytes()), bytearray(self._plan.notes.tobytes())
         arrays = self._labels.ring.tobytes(), self._available.tobytes(), self._method.save()
-        return msgspec.msgpack.encode(_Saved(FORMAT, self.settings, self.step, plan, *arrays))
+        body = msgspec.msgpack.encode(_Saved(FORMAT, self.settings, self.step, plan, *arrays))
+        return zlib.crc32(body).to_bytes(4) + body
 
     @classmethod
     def load(cls, data: bytes) -> Self:
         """The learner that gave these bytes from `save`."""
         self = cls.__new__(cls)
         try:
-            saved = msgspec.msgpack.decode(data, type=_Saved)
+            body = memoryview(data)[4:]
+            if zlib.crc32(body).to_bytes(4) != data[:4]:  # kernels would trust a damaged index
+                raise ValueError("the bytes are damaged")
+            saved = msgspec.msgpack.decode(body, type=_Saved)
             if saved.format != FORMAT:
                 raise ValueError(f"its format is {saved.format}, and this kofd reads {FORMAT}")
             method = methods.build(saved.settings)

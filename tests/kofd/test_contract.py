@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import defaultdict
 
 import msgspec
 import numpy as np
@@ -196,6 +197,23 @@ def test_late_readings_teach_as_if_they_had_come_on_time(trained):
     assert np.array_equal(play(trained, ROWS[:50], LABELS), play(punctual, ROWS[:50], LABELS))
     with pytest.raises(TooLate, match="reading_window"):
         trained.amend(239, {"s0": 1.0})
+
+
+def test_readings_that_are_late_by_any_amount_teach_as_if_on_time(make):
+    late, punctual, rng = make(reading_window=30), make(), np.random.default_rng(0)
+    assert late.schedule(301) == punctual.schedule(301)
+    arrivals = defaultdict(list)
+    for t in range(300):
+        query = punctual.ask()
+        readings = answer(query, ROWS[t])
+        lost = rng.random() < 0.1
+        punctual.tell({} if lost else readings, LABELS[t])
+        late.tell({}, LABELS[t], awaited=query.sensors)
+        if not lost:
+            arrivals[min(t + rng.choice([0, 1, 2, 12, 29]), 299)].append((t, readings))
+        for step, readings in arrivals[t]:
+            assert late.amend(step, readings) == {}
+    assert np.array_equal(play(late, ROWS[:50], LABELS), play(punctual, ROWS[:50], LABELS))
 
 
 def test_a_reading_is_still_awaited_after_the_sensors_change(trained):

@@ -64,3 +64,14 @@ def test_the_largest_values_leave_it_finite(method):
     rng = np.random.default_rng(0)
     rows, labels = rng.choice([-1e30, -1e-300, 0.0, 1e30], (2, 400, D))
     assert np.isfinite(run(method, rows, labels[:, 0])).all()
+
+
+@pytest.mark.parametrize(("equal", "start", "length"), [(3, 3, 1), (0, 1500, 5)])
+def test_a_spike_after_equal_labels_or_a_short_burst_is_soon_forgotten(
+    method, equal, start, length
+):
+    rows, labels = correlated(start + 500, D)
+    labels[:equal] = 0.5
+    normal = mse(run(method, rows, labels)[-400:], labels[-400:])
+    labels[start : start + length] += 1000
+    assert mse(run(method, rows, labels)[-400:], labels[-400:]) < 1.3 * normal + 0.02

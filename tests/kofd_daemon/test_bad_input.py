@@ -162,7 +162,10 @@ def test_a_refusal_names_its_cause_and_is_counted(probe, change, code, cause):
 def test_extra_frames_and_deep_nesting_are_refused(probe):
     tell = msgpack.packb(probe.valid(VALID[0]))
     assert "one frame" in probe.send(tell, *[b""] * 1000)["error"]["message"]
-    for depth in (500_000, *range(900, 1000, 3)):  # near Python's limit, only one way may fail
+    for depth in (
+        500_000,
+        *range(900, 1000),
+    ):  # near Python's limit, one way may fail before another
         deep = msgpack.packb({**probe.valid(VALID[0]), "readings": {"s0": "here"}})
         reply = probe.send(deep.replace(b"\xa4here", b"\x91" * depth + b"\x00"))
         assert "error" in reply or reply["ok"]["rejected"] == {"s0": "not a number"}

@@ -1,5 +1,6 @@
 """Gateways, subscribers and keys, against a daemon that keeps its own time."""
 
+import shutil
 import threading
 import time
 from contextlib import ExitStack, contextmanager
@@ -94,7 +95,7 @@ def test_a_gateway_whose_function_fails_carries_on(tmp_path, caplog):
 
 def test_a_gateway_that_may_not_join_says_why(tmp_path):
     site = Site(tmp_path, {"wind": stream(period=PERIOD)})
-    with site.thread(), pytest.raises(Refused, match="no sensor 'typo'"):
+    with site.thread(), pytest.raises(Refused, match="such as 'typo'"):
         Gateway(site.endpoint, "wind", ["typo"], dict).run()
 
 
@@ -106,6 +107,53 @@ def test_pushed_readings_reach_a_subscriber(tmp_path):
             "s1": "not a number"
         }
         assert wait_for(updates, lambda update: update.read).read == {"s0": 4.0}
+
+
+def test_pushes_and_labels_just_after_a_boundary_join_the_step_of_their_time(tmp_path):
+    site = Site(tmp_path, {"wind": stream(period=PERIOD, mode="push")})
+    with site.thread(), site.raw() as raw:
+        offsets = set()
+        for _ in range(20):
+            time.sleep(PERIOD - time.time() % PERIOD)
+            now = time.time()
+            pushed = raw.call("push", stream="wind", readings={"s0": 1.0}, time=now)
+            assert raw.call("label", stream="wind", label=1.0, time=now)["step"] == pushed["step"]
+            offsets.add(pushed["step"] - int(now / PERIOD))
+        assert len(offsets) == 1
+
+
+def test_a_stamped_label_of_the_present_is_applied_once(tmp_path):
+    site = Site(tmp_path, {"wind": stream(period=PERIOD, mode="push")})
+    with site.thread(), site.raw() as raw:
+        first = raw.call("label", stream="wind", label=1.0, stamp="a")
+        time.sleep(2 * PERIOD)
+        assert raw.call("label", stream="wind", label=1.0, stamp="a") == first
+
+
+def test_a_gateway_outlives_the_removal_of_one_of_its_sensors(tmp_path, caplog):
+    site = Site(tmp_path, {"wind": stream(period=PERIOD)})
+    with site.thread(), site.client() as client, running(site, names(6)) as gateway:
+        until(lambda: gateway.taken)
+        site.tables["streams"]["wind"]["sensors"] = names(5)
+        site.write()
+        client.reload()
+        until(lambda: "has no sensor 's5'" in caplog.text)
+        wait_for(client.subscribe("wind", timeout=60), lambda update: update.read)
+
+
+def test_readings_for_a_stream_that_was_since_made_anew_are_not_applied_to_it(tmp_path):
+    site = Site(tmp_path, {"wind": stream(period=PERIOD)})
+    with ExitStack() as stack:
+        with site.thread():
+            gateway = stack.enter_context(running(site, names(6), ahead=200))
+            until(lambda: gateway.taken)
+        until(lambda: len(gateway.unsent) >= 5)
+        shutil.rmtree(site.state)
+        old = set(gateway.unsent)
+        with site.thread(), site.client() as client:
+            wait_for(client.subscribe("wind", timeout=60), lambda update: update.read)
+            until(lambda: not old & set(gateway.unsent))
+            assert site.metric("kofd_refusals_total", reason="too_late") >= len(old)
 
 
 @pytest.fixture

@@ -2,11 +2,12 @@
 
 The model ends up as if the readings had come on time; the queries stay as they were. There is a
 checkpoint only while some step awaits a reading. A new one is taken once a window, so that the old
-one can be dropped without a replay, and there are never more than two.
+one can be dropped without a replay, and never more than two are saved.
 """
 
 import math
 from collections.abc import Mapping
+from itertools import chain, dropwhile
 from typing import Self
 
 import msgspec
@@ -15,6 +16,8 @@ import numpy as np
 from kofd.arrays import Floats, Indices, Mask
 from kofd.methods.base import Method, Plan
 from kofd.steps import Estimate, LinearModel
+
+MARGIN = 8  # steps by which the next late reading may be later still, at no more cost
 
 
 class _Closed(msgspec.Struct, tag=0, array_like=True, gc=False):
@@ -48,7 +51,9 @@ class Rewind(Method):
         self.awaited: list[int] = []  # set before `observe`: who may still answer that step
         self._pasts: list[_Past] = []
         self._awaiting: dict[int, _Closed] = {}  # by step, oldest first
-        self._stale = False
+        self._stale = math.inf  # the earliest step amended since the last replay
+        # A device that was late is likely to be so again, and then need not cost a whole window.
+        self._recent: list[_Past] = []  # one at most, with no log, and never saved
 
     def amend(self, step: int, sensor: int, value: float) -> bool:
         """Take an awaited reading; NaN says that none will come. The replay waits until needed."""
@@ -65,7 +70,8 @@ class Rewind(Method):
             place = self.width + sum(j < sensor for j, _ in extras)
             entry.read.insert(place, sensor)
             entry.values.insert(place, value)
-        self._stale |= not math.isnan(value)
+        if not math.isnan(value):
+            self._stale = min(self._stale, step)
         return True
 
     def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
@@ -93,7 +99,7 @@ class Rewind(Method):
     def study(self, rows: Floats, labels: Floats) -> None:
         self._catch_up()
         self.inner.study(rows, labels)
-        self._pasts, self._awaiting = [], {}  # a replay would undo the study
+        self._pasts, self._recent, self._awaiting = [], [], {}  # a replay would undo the study
 
     def model(self) -> LinearModel | None:
         self._catch_up()
@@ -103,13 +109,13 @@ class Rewind(Method):
         """Carry the checkpoint over and rename the log, so that awaited readings stay welcome."""
         if old._pasts:
             old.inner.load(old._pasts[0].checkpoint)
-            old._stale = True
+            old._stale = old._pasts[0].step
         self.inner.inherit(old.inner, origin)
         now_at = {int(j): i for i, j in enumerate(origin) if j >= 0}
         for past in old._pasts:  # the replay then renews the second checkpoint
             log = [self._renamed(entry, now_at, old.width) for entry in past.log]
             self._pasts.append(_Past(past.step, self.inner.save(), log))
-            self._stale = True
+            self._stale = self._pasts[0].step
         self._index()
 
     def save(self) -> dict[str, bytes]:
@@ -139,24 +145,32 @@ class Rewind(Method):
         while self._awaiting and (step := next(iter(self._awaiting))) < oldest:
             self._awaiting.pop(step).awaited.clear()
         if not self._awaiting:
-            self._pasts.clear()
+            self._pasts, self._recent = [], []
         elif len(self._pasts) > 1 and self._pasts[1].step <= step:
             del self._pasts[0]
 
     def _catch_up(self) -> None:
-        if not self._stale:
+        """Replay from the latest checkpoint before the earliest step that was amended."""
+        if (stale := self._stale) == math.inf:
             return
-        self._stale = False
-        self.inner.load(self._pasts[0].checkpoint)
-        for past in self._pasts:
-            past.checkpoint = self.inner.save()
-            for entry in past.log:
-                if isinstance(entry, _Labelled):
-                    self.inner.learn(entry.step, entry.label)
-                else:
-                    read = np.array(entry.read, np.int32)
-                    plan = Plan(read[None, : self.width], np.array([entry.notes]))
-                    self.inner.observe(entry.step, plan, read, np.array(entry.values))
+        start = max(
+            (past for past in (*self._pasts, *self._recent) if past.step <= stale),
+            key=lambda past: past.step,
+        )
+        self.inner.load(start.checkpoint)
+        self._stale, self._recent = math.inf, [_Past(max(start.step, int(stale) - MARGIN), {})]
+        renew = {past.step: past for past in self._pasts if past.step > start.step}
+        log = chain.from_iterable(past.log for past in self._pasts)
+        for entry in dropwhile(lambda e: isinstance(e, _Labelled) or e.step < start.step, log):
+            if isinstance(entry, _Labelled):
+                self.inner.learn(entry.step, entry.label)
+                continue
+            for past in (renew.get(entry.step), *self._recent):
+                if past and past.step == entry.step:
+                    past.checkpoint = self.inner.save()
+            read = np.array(entry.read, np.int32)
+            plan = Plan(read[None, : self.width], np.array([entry.notes]))
+            self.inner.observe(entry.step, plan, read, np.array(entry.values))
 
     def _renamed(
         self, entry: _Closed | _Labelled, now_at: Mapping[int, int], old_width: int

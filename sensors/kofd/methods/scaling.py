@@ -10,29 +10,36 @@ import numpy as np
 
 from kofd.compiled import kernel
 
-SCALE = np.dtype([("count", "f8"), ("mean", "f8"), ("variance", "f8"), ("outliers", "f8")])
+_MOMENTS = ("count", "mean", "variance")
+SCALE = np.dtype(
+    [
+        *[(name, "f8") for name in (*_MOMENTS, "outliers")],
+        # After a jump that was taken in whole: values left in which to take it back, and to what.
+        *[(name, "f8") for name in ("probation", "jumped_to", *(f"old_{m}" for m in _MOMENTS))],
+    ]
+)
 
 CLIP = 6.0  # standard deviations; beyond them a value counts as if it were this far out
 MEMORY = 2000.0  # values; the weight of a new one never falls below 1 / MEMORY
 SHIFT = 4  # so many outliers in a row are a new level, not a spike
 RESTART = 32.0  # the old level then weighs as much as this many values
+PROBATION = 16.0  # values after which a jump stands
 NEGLIGIBLE = 1e-200  # a variance that has decayed this far is cut off before it turns subnormal
 
 
 @kernel(inline="always")
 def standardise(scale: Any, value: float) -> float:
     """Add a value to its `SCALE` record, and return it in standard deviations from the mean."""
-    if scale.count == 2:
-        _drop_early_spike(scale, value)
+    if scale.probation:
+        _review_jump(scale, value)
     deviation = value - scale.mean
-    if deviation * deviation > CLIP * CLIP * scale.variance > 0 and scale.count >= 2:
-        scale.outliers += 1
-        if scale.outliers < SHIFT:
-            deviation = math.copysign(CLIP * math.sqrt(scale.variance), deviation)
-        else:
-            scale.count = min(scale.count, RESTART)
-    else:
+    if deviation * deviation <= CLIP * CLIP * scale.variance or scale.count == 0:
         scale.outliers = 0
+    elif scale.variance > 0 and scale.outliers < SHIFT - 1:
+        scale.outliers += 1
+        deviation = math.copysign(CLIP * math.sqrt(scale.variance), deviation)
+    else:
+        _jump(scale, value)
     scale.count = min(scale.count + 1, MEMORY)
     rate = 1 / scale.count
     scale.mean += rate * deviation
@@ -43,10 +50,32 @@ def standardise(scale: Any, value: float) -> float:
     return min(max((value - scale.mean) / math.sqrt(scale.variance), -CLIP), CLIP)
 
 
-@kernel()
-def _drop_early_spike(scale: Any, third: float) -> None:
-    """The first two values had nothing to be judged by. The third shows if one was a spike."""
-    half_gap = math.sqrt(scale.variance)
-    nearer = scale.mean + math.copysign(half_gap, third - scale.mean)
-    if abs(third - nearer) * CLIP**2 < half_gap:
-        scale.count, scale.mean, scale.variance = 1.0, nearer, 0.0
+@kernel(_nrt=False)
+def _jump(scale: Any, value: float) -> None:
+    """Accept a new level, or the first change of a constant, but keep the way back."""
+    if not scale.probation:
+        scale.old_count, scale.old_mean, scale.old_variance = (
+            scale.count,
+            scale.mean,
+            scale.variance,
+        )
+    scale.probation, scale.jumped_to = PROBATION, value
+    scale.count = min(scale.count, RESTART)
+
+
+@kernel(_nrt=False)
+def _review_jump(scale: Any, value: float) -> None:
+    """Take a jump back if the values return, and differ far less than it did."""
+    scale.probation -= 1
+    near = abs(scale.jumped_to - scale.old_mean) / CLIP**2
+    if 0 < abs(value - scale.old_mean) < near:
+        scale.count, scale.mean, scale.variance = (
+            scale.old_count,
+            scale.old_mean,
+            scale.old_variance,
+        )
+        scale.probation = 0
+    elif (
+        scale.old_count == 1 and 0 < abs(value - scale.jumped_to) < near
+    ):  # the first was the spike
+        scale.count, scale.mean, scale.variance, scale.probation = 1.0, scale.jumped_to, 0.0, 0

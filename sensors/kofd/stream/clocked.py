@@ -5,7 +5,8 @@ The caller owns the clock: once `due` has come it calls `close` if the step is o
 1. A step closes at its deadline, or once every live gateway that is awake has answered.
 2. A reading for a closed step trains the model if that step awaits it. What was served stands.
 3. Steps in a gateway's schedule keep their times, so after an outage they close empty and await
-   their readings. Any other lost time is skipped, and step numbers simply go on.
+   their readings. So do the last `reading_window` steps of a stream that is pushed to. Any other
+   lost time is skipped, and step numbers simply go on.
 4. A report is placed by its step, never by a gateway's clock.
 """
 
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from kofd import checks
-from kofd.errors import AlreadyApplied, KofdError, OutOfOrder, TooLarge
+from kofd.errors import AlreadyApplied, KofdError, OutOfOrder, TooLate, UnknownSensor
 from kofd.learner import NOT_AWAITED
 from kofd.steps import Estimate, Query
 from kofd.stream.roster import PATIENCE, Gateway, Roster
@@ -90,14 +91,20 @@ class Clocked:
         """Open the step, or move it to the next period. Return the share of each gateway to ask."""
         state, step, settings = self.state, self.learner.step, self.stream.settings
         timetable, period = state.timetable, self._wanted_period
+        oldest = step - max(settings.label_window, settings.reading_window) - 1
         late = now - timetable.opens(step) if timetable.runs else -math.inf
         promised = step < state.promised and late >= 0
+        if settings.mode != "poll" and late >= 0 and self.period == period:
+            skipped = math.floor(late / period) - max(settings.reading_window - 1, 0)
+            if skipped > 0:
+                timetable.restart(step, now - late + skipped * period, period, oldest=oldest)
+                late -= skipped * period
+            promised = True
         in_time = late >= 0 and late < self.deadline
         state.overruns += late >= 0 and not in_time
         if not promised and not (in_time and self.period == period):
             start = math.floor(now / period) * period
             in_time = now - start < settings.wait(period) and not (in_time and now - late > start)
-            oldest = step - max(settings.label_window, settings.reading_window) - 1
             timetable.restart(step, start if in_time else start + period, period, oldest=oldest)
         state.is_open, state.attended = in_time or promised, in_time
         shares: dict[str, list[str]] = {}
@@ -127,12 +134,13 @@ class Clocked:
         state, step, settings = self.state, self.learner.step, self.stream.settings
         if settings.mode != "poll":
             raise KofdError(f"a stream in {settings.mode} mode asks no gateway; push to it")
-        if ahead > (most := min(settings.reading_window, MAX_SHARES // self.learner.width)):
-            raise TooLarge(f"ahead may be at most {most}; see the stream's reading_window")
+        ahead = min(ahead, settings.reading_window, MAX_SHARES // self.learner.width)
         if sleeps and not ahead:
-            raise KofdError("a gateway that sleeps needs a schedule: set ahead")
-        self.learner.intake.indices(sensors)
-        state.roster.join(name, Gateway(list(dict.fromkeys(sensors)), sleeps, step + ahead))
+            raise KofdError("a gateway that sleeps needs `ahead`, and its stream a reading_window")
+        known = [sensor for sensor in dict.fromkeys(sensors) if sensor in self.learner.intake.index]
+        if not known:  # that some are unknown is no reason to lose the rest: a reload may do that
+            raise UnknownSensor(f"the stream has none of these sensors, such as {sensors[0]!r}")
+        state.roster.join(name, Gateway(known, sleeps, step + ahead))
         self.roster_changed()
         if (
             state.timetable.period(step + ahead) == self._wanted_period
@@ -150,6 +158,14 @@ class Clocked:
             gateway.missed = PATIENCE
             gateway.until = max(gateway.until, self.learner.step + 1)  # it may have this query
             self.roster_changed()
+
+    def confirm(self, step: int, opens: float | None) -> None:
+        """Refuse an answer to a step of the same number from another run of this stream."""
+        timetable = self.state.timetable
+        if opens is not None and not (timetable.runs and abs(timetable.opens(step) - opens) < 1e-4):
+            raise TooLate(
+                f"step {step} has another time now; was the stream restored or made anew?"
+            )
 
     def report(self, name: str, step: int, readings: Mapping[str, Any]) -> Taken:
         """Take a gateway's answer to a query. A sensor's first answer in a step counts."""
@@ -172,7 +188,9 @@ class Clocked:
         if self.stream.settings.mode == "poll":
             raise KofdError('this stream asks its gateways; pushes need mode = "push" or "shadow"')
         stamps, step = self.state.stamps, self.learner.step
-        if time is not None and CLOCK_IS_SET < time < min(now, self.state.timetable.opens(step)):
+        if time is not None and time <= CLOCK_IS_SET:
+            time = None  # a device may wake to the same time again and again
+        if time is not None and time < min(now, self.state.timetable.opens(step)):
             step = self.step_at(time, now)
         marks = {}
         if stamp or time is not None:

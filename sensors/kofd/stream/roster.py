@@ -34,10 +34,11 @@ class Roster(msgspec.Struct):
     def join(self, name: str, gateway: Gateway) -> None:
         if name not in self.gateways:
             if len(self.gateways) >= MAX_GATEWAYS:
-                dead = [known for known, other in self.gateways.items() if not other.alive]
-                if not dead:
+                owners = set(self.owners().values())
+                idle = next((known for known in self.gateways if known not in owners), None)
+                if idle is None:
                     raise TooLarge(f"a stream can have at most {MAX_GATEWAYS} gateways")
-                del self.gateways[dead[0]]
+                del self.gateways[idle]
             self.unclaimed_missed = 0
         self.gateways[name] = gateway
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kofd import KofdError, Learner
-from kofd.errors import AlreadyApplied, OutOfOrder, TooLarge, TooLate
+from kofd.errors import AlreadyApplied, OutOfOrder, TooLate
 from kofd.stream import Clocked, Stream, StreamSettings
 from playing import answer, correlated, names
 
@@ -128,8 +128,7 @@ def test_reports_that_are_early_repeated_or_past_the_window_are_refused():
         step(stream, [])
     with pytest.raises(TooLate, match="reading_window = 3"):
         stream.report("g", 0, {second: 1.0})
-    with pytest.raises(TooLarge, match="at most 3"):
-        stream.join("g", names(6), 4, True)
+    assert len(stream.join("g", names(6), 4, True)) == 3
     assert stream.stream.totals["readings"] == 1
 
 
@@ -189,7 +188,9 @@ def test_pushes_join_the_step_of_their_time_and_the_last_in_a_period_wins():
         stream.push({"s3": 1.0}, "", START - 86_400, now)
 
 
-@pytest.mark.parametrize(("stamp", "time"), [("frame 7", None), ("", START + 0.5), ("", 33.0)])
+@pytest.mark.parametrize(
+    ("stamp", "time"), [("frame 7", None), ("", START + 0.5), ("frame 7", 33.0)]
+)
 def test_the_same_push_48_s_later_is_applied_once(stamp, time):
     stream = clocked(mode="push", period=1)
     stream.push({"s0": 1.0}, stamp, time, START + 0.6)
@@ -225,3 +226,27 @@ def test_each_mode_refuses_the_other_way_in():
         clocked().push({}, "", None, START)
     with pytest.raises(KofdError, match="push to it"):
         clocked(mode="shadow").join("g", ["s0"], 0, False)
+
+
+def test_a_device_that_always_wakes_in_1970_loses_no_reading():
+    stream = clocked(mode="push")
+    for _ in range(3):
+        assert stream.push({"s0": 21.5}, "", 0.0, stream.due - 1).used
+        stream.close()
+        stream.open(stream.due)
+
+
+def test_pushes_held_back_during_an_outage_still_find_their_steps():
+    stream, now = clocked(mode="push", reading_window=20), START + 10_003
+    while stream.overdue(now):
+        stream.close() if stream.state.is_open else stream.open(now)
+    assert stream.learner.step == 20
+    assert stream.push({"s0": 1.0}, "", now - 95, now)[:3] == (10, True, {"s0": 1.0})
+    with pytest.raises(TooLate):
+        stream.push({"s0": 1.0}, "", now - 500, now)
+
+
+def test_gateways_that_restart_under_ever_new_names_do_not_fill_the_roster(polled):
+    for number in range(1100):
+        polled.join(f"pod {number}", OWNED["west"], 0, False)
+    assert step(polled, [])[0].keys() == {"east", "pod 1099"}
