@@ -99,7 +99,7 @@ class MqttConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     def settled(
         self, streams: Mapping[str, StreamSettings], beside: Callable[[str | None], str | None]
     ) -> Self:
-        """Checked against the config's streams, with those to bridge listed and paths made whole."""
+        """Checked against the config's streams, with those to bridge listed and whole paths."""
         bridged = self.streams or tuple(name for name, s in streams.items() if s.period)
         for name in (*bridged, *self.sensors, *(source.stream for source in self.inputs)):
             if name not in streams or not streams[name].period:

@@ -1,0 +1,110 @@
+"""What a message says, whether it is a plain number, JSON or InfluxDB's line protocol."""
+
+import json
+import math
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from line_protocol_parser import LineFormatError, parse_line
+
+from kofd.errors import KofdError
+from kofd.stream.clocked import CLOCK_IS_SET
+from kofd_client.wire import MAX_MESSAGE
+
+MAX_DEPTH = 8  # of JSON objects inside each other
+_NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)([eE][+-]?\d++)?", re.ASCII)
+_LINE = re.compile(r'(?:="(?:[^"\\]|\\.)*+"|[^\r\n])++', re.DOTALL)  # a string may hold a line end
+_TIMES = ("time", "timestamp", "ts", "Time", "Timestamp")
+
+
+class Point(NamedTuple):
+    fields: dict[str, Any]
+    tags: dict[str, Any]
+    time: float | None = None  # Unix seconds, if the device's clock is set
+    step: int | None = None
+
+
+def parse(payload: bytes) -> list[Point]:
+    """
+    >>> parse(b"12.5")
+    [Point(fields={'value': 12.5}, tags={}, time=None, step=None)]
+    >>> parse(b"air,at=RPT v=3i 1700000000500000000")
+    [Point(fields={'v': 3}, tags={'at': 'RPT', 'measurement': 'air'}, time=1700000000.5, step=None)]
+    """
+    if len(payload) > MAX_MESSAGE:
+        raise KofdError(f"it is over {MAX_MESSAGE:,} bytes")
+    try:
+        text = payload.decode("utf-8-sig").strip(" \t\r\n\0")  # C firmware often sends the NUL
+        if _NUMBER.fullmatch(text):
+            return [Point({"value": float(text)}, {})]
+        if text.startswith(("{", "[", '"')) or text in ("true", "false", "null"):
+            return _from_json(json.loads(text, parse_int=float))
+        return [_from_line(line) for line in map(parse_line, _LINE.findall(text)) if line]
+    except (ValueError, LineFormatError, RecursionError) as error:
+        raise KofdError(f"{payload[:40]!r} is no number, JSON or line protocol: {error}") from None
+
+
+def _from_line(line: dict[str, Any]) -> Point:
+    fields, tags = line["fields"], {**line["tags"], "measurement": line["measurement"]}
+    return Point(fields, tags, _seconds(line["time"]), _step(fields.pop("step", None)))
+
+
+def _from_json(value: Any) -> list[Point]:
+    if isinstance(value, dict) and isinstance(value.get("metrics"), list):  # a batch of Telegraf's
+        value = value["metrics"]
+    if not isinstance(value, list):
+        return [_from_object(value if isinstance(value, dict) else {"value": value})]
+    if not all(isinstance(item, dict) for item in value):
+        raise ValueError("a list must hold objects")
+    return [_from_object(item) for item in value]
+
+
+def _from_object(body: dict[str, Any]) -> Point:
+    times = [_seconds(body.pop(key)) for key in _TIMES if key in body]
+    time, step = next(filter(None, times), None), _step(body.pop("step", None))
+    if not isinstance(fields := body.get("fields", body.get("readings")), dict):
+        fields, tags = _flat(body), {}
+    else:
+        tags = {"measurement": body["name"]} if "name" in body else {}
+        tags |= body["tags"] if isinstance(body.get("tags"), dict) else {}
+    return Point({name: _number(x) for name, x in fields.items()}, body | tags, time, step)
+
+
+def _flat(body: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it is nested over {MAX_DEPTH} deep")
+    fields = {}
+    for key, value in body.items():
+        if isinstance(value, dict):
+            fields.update(_flat(value, f"{prefix}{key}.", depth + 1))
+        else:
+            fields[prefix + key] = value
+    return fields
+
+
+def _number(value: Any) -> Any:
+    """Firmware often quotes its numbers."""
+    return float(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
+
+
+def _step(value: Any) -> int | None:
+    if (value := _number(value)) is None:
+        return None
+    if type(value) not in (int, float) or not 0 <= value < 2**53 or value % 1:
+        raise ValueError(f"the step {value!r:.20} is not a whole number")
+    return int(value)
+
+
+def _seconds(value: Any) -> float | None:
+    """From seconds, ms, µs or ns, which differ in size, or from ISO 8601 with a zone."""
+    if isinstance(value := _number(value), str):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+        value = moment.timestamp() if moment.tzinfo else None
+    if type(value) not in (int, float) or not math.isfinite(value):
+        return None
+    seconds = (value / unit for unit in (1, 10**3, 10**6, 10**9))
+    return next((x for x in seconds if CLOCK_IS_SET < x < 10 * CLOCK_IS_SET), None)
