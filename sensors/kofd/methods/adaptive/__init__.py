@@ -17,7 +17,7 @@ from kofd.methods.adaptive.examples import EXTRAS
 from kofd.methods.adaptive.handover import hand_over
 from kofd.methods.adaptive.labels import learn, predict
 from kofd.methods.adaptive.regression import refit
-from kofd.methods.adaptive.state import EXPERTS, LABEL, NETWORK, NOTE, SENSOR, WARM_UP
+from kofd.methods.adaptive.state import EXPERTS, LABEL, NETWORK, NOTE, SENSOR
 from kofd.methods.adaptive.step import advance
 from kofd.methods.base import Method, Plan
 from kofd.settings import Settings
@@ -170,7 +170,8 @@ def _new_regression(settings: Settings) -> Regression:
     if settings.task == "regression":
         label["gains"][0, SLOW] = START_DRIFT
     else:
-        label["is_class"], label["scale"]["count"] = True, WARM_UP  # classes have no spikes
+        label["is_class"], scale = True, label["scale"]  # classes need no warm-up
+        scale["varied"], scale["mean"], scale["std"], scale["peak"] = 1, 0.5, 0.5, 0.5
     if listed == d:
         label["next_review"] = np.inf
     return Regression(

@@ -14,7 +14,7 @@ from kofd.methods.adaptive.cycles import angle, fill_waves, listen
 from kofd.methods.adaptive.filtering import Innovation
 from kofd.methods.adaptive.matrices import dot, within
 from kofd.methods.adaptive.noise import OUTLIER
-from kofd.methods.adaptive.options import INNER, LEAF
+from kofd.methods.adaptive.options import INNER, LEAF, index
 from kofd.methods.adaptive.state import TERMS, WAVES, Record
 
 OWN, COMMON, TREND, COMMON_TREND, CYCLE = range(5)
@@ -109,7 +109,7 @@ def forecast(sensors: Array, network: Record, unresolved: Floats) -> None:
             for j in range(len(sensors)):
                 sensors[j].own[term] = sensors[j].trace[term] = sensors[j].information[term] = 0.0
     terms, coefficients = np.empty(TERMS), np.empty(TERMS)
-    fill_waves(terms, np.int64(CYCLE), angle(network, network.steps + 1))
+    fill_waves(terms, index(CYCLE), angle(network, network.steps + 1))
     used, settling = TERMS if network.period else CYCLE, 1 / (network.steps + 1)
     for j in range(len(sensors)):
         sensor, scale = sensors[j], sensors[j].scale

@@ -14,7 +14,7 @@ from kofd.methods.adaptive.examples import accumulate, forget_waves, gather
 from kofd.methods.adaptive.options import LEAF, Entry
 from kofd.methods.adaptive.regression import MEMORY, WEIGHTS, mixed_weight
 from kofd.methods.adaptive.scaling import absorb
-from kofd.methods.adaptive.state import EXPERTS, WARM_UP, WAVES, Record
+from kofd.methods.adaptive.state import EXPERTS, WAVES, Record
 
 RANGE_RATE = 0.01  # a prediction may pass the labels' range by its growth over 100 labels
 FIT_GROWTH = 24.0  # fits come this many times while the labels grow by a factor of e,
@@ -62,10 +62,9 @@ def predict(
     note.age = min(step - label.anchored, len(ring)) if label.anchored >= 0 else 0
     note.anchor, note.trail, note.weight, note.std = label.anchor, label.trail, 0.0, 0.0
     note.angle = angle(network, network.steps) if label.period == network.period else np.nan
-    if label.examples == 0 or scale.varied == 0:
+    if label.examples == 0:
         if label.is_class:
-            chance = (scale.mean * label.examples + 0.5) / (label.examples + 1)
-            return chance, np.sqrt(chance * (1 - chance)), False
+            return 0.5, 0.5, False
         return scale.origin, (1 + abs(scale.origin)) / (1 + scale.count), False
     example = np.empty(moments.shape[2])
     gather(example, shortlist, ring, note, step, step, moments[0, -1])
@@ -94,7 +93,7 @@ def learn(
     """Return how many experts are due to be fitted again."""
     label, note = labels[0], notes[step % len(ring)]
     tamed = absorb(label.scale, value)
-    if label.scale.count < WARM_UP:
+    if label.scale.varied == 0:
         return 0
     if label.period != label.heard:
         label.period, label.waved = label.heard, 0.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from kofd.arrays import Floats, Indices
 from kofd.compiled import kernel
-from kofd.methods.adaptive.options import INNER, LEAF
+from kofd.methods.adaptive.options import INNER, LEAF, index
 
 JITTER = 1e-10  # of a variance, kept unexplained so that twin sensors leave a pivot above rounding
 
@@ -78,7 +78,7 @@ def factorise(covariance: Floats, pivots: Indices) -> tuple[Floats, Floats]:
     factor = np.empty((count, covariance.shape[1]))
     whitener, work = np.zeros((count, count)), np.empty(count)
     for r in range(count):
-        extend_factor(covariance, np.int64(pivots[r]), factor, r, work)
+        extend_factor(covariance, index(pivots[r]), factor, r, work)
         row = whitener[r, : r + 1]
         row[r] = 1.0
         add_rows(row, work, whitener, r)

@@ -11,7 +11,7 @@ from kofd.arrays import Array, Floats
 from kofd.compiled import kernel
 from kofd.methods.adaptive.filtering import Innovation
 from kofd.methods.adaptive.matrices import add_rows, add_squares, extend_factor, rescale, within
-from kofd.methods.adaptive.options import INNER, LEAF
+from kofd.methods.adaptive.options import INNER, LEAF, index
 from kofd.methods.adaptive.state import Record
 
 START_NOISE = 0.2  # of a sensor's variance: what a persistence of 0.9 implies
@@ -52,7 +52,7 @@ def learn_noise(sensors: Array, network: Record, noise: Floats, innovation: Inno
     read, count, d = innovation.read, len(innovation.read), len(sensors)
     factor, rates, work = np.zeros((count + 1, d)), np.empty(count + 1), np.empty(count)
     for r in range(count):
-        extend_factor(noise, np.int64(read[r]), factor, r, work)
+        extend_factor(noise, index(read[r]), factor, r, work)
     calm = 1 / np.sqrt(network.volatility)
     least = PAIR_FLOOR + MISFIT_BOOST * min(network.misfit**4, 1.0) / (d + 10)
     for r in range(count):
@@ -67,7 +67,7 @@ def learn_noise(sensors: Array, network: Record, noise: Floats, innovation: Inno
     add_squares(noise, rates, factor, count + 1)
     # A variance needs far fewer readings than d correlations do, so it also has a faster rule.
     for r in range(count):
-        j, precision = np.int64(read[r]), innovation.precisions[r]
+        j, precision = index(read[r]), innovation.precisions[r]
         excess = min((innovation.pulls[r] * calm) ** 2 / precision, OUTLIER**2) - 1
         rate = 1 / (sensors[j].scale.varied + 10) + OWN_FLOOR
         own_share = min(1 / (precision * noise[j, j]), 1.0)

@@ -1,14 +1,17 @@
 """How the adaptive learner's kernels are compiled. Python may call only an `Entry`."""
 
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
 
 from kofd.compiled import kernel
 
 INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # wrappers slow the compiling
 LEAF = {**INNER, "_nrt": False}  # allocates nothing, so it need not count references to arrays
+
+index = cast(Callable[[Any], int], np.int64)  # each other integer type compiles a callee again
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -20,6 +23,8 @@ class Entry(Generic[Arguments, Result]):
     Every call must pass contiguous arrays of the same types as the first.
     """
 
+    call: Callable[Arguments, Result]
+
     def __init__(self, function: Callable[Arguments, Result]) -> None:
         compiled: Any = kernel(no_cfunc_wrapper=True)(function)
 
@@ -27,4 +32,4 @@ class Entry(Generic[Arguments, Result]):
             self.call = compiled.compile(tuple(map(numba.typeof, arguments)))
             return self.call(*arguments, **_)
 
-        self.call: Callable[Arguments, Result] = first
+        self.call = first

@@ -10,7 +10,7 @@ from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
 from kofd.methods.adaptive.examples import EXTRAS, MEMORIES
 from kofd.methods.adaptive.matrices import extend_factor, factorise
-from kofd.methods.adaptive.options import INNER, LEAF, Entry
+from kofd.methods.adaptive.options import INNER, LEAF, Entry, index
 from kofd.methods.adaptive.state import EXPERTS, Record
 
 WEIGHTS, PRIOR, DOUBT = range(3)  # rows of an expert's model; doubt is the posterior variance
@@ -55,9 +55,9 @@ def _seed(system: Floats, count: float, prior: Floats) -> None:
     for i in range(n):
         system[i, i] += ridge
         variance[i], link[i] = system[i, i], system[n, i]
-    left, size = system[n, n], np.int64(0)
+    left, size = system[n, n], index(0)
     while size < MOST_SEEDS:
-        best, gain = np.int64(-1), 0.0
+        best, gain = index(-1), 0.0
         for i in range(n):
             if variance[i] > 0 and link[i] ** 2 > gain * variance[i]:
                 best, gain = i, link[i] ** 2 / variance[i]
@@ -153,7 +153,7 @@ def refit(
 ) -> None:
     """Fit the next few experts in turn, and tell the sensors what they now weigh."""
     label, m = labels[0], len(shortlist)
-    if label.scale.varied == 0 or label.examples == 0:
+    if label.examples == 0:
         return
     # Over less than two periods, waves would fit any drift and then carry it on.
     units = np.full(moments.shape[2], 1.0 if label.waved > 2 * label.period else 0.0)

@@ -17,18 +17,15 @@ SCALE_MEMORY = 2000.0  # values
 def absorb(scale: Record, value: float) -> float:
     """Count a value in. Return it less the origin, and cut back if it lies far outside the rest."""
     scale.count += 1
-    if scale.count <= WARM_UP:
+    is_young = scale.varied == 0
+    if is_young:
         _warm_up(scale, value)
         if scale.varied == 0:
             return 0.0
-    distance = value - scale.origin - scale.mean
-    if scale.varied > 0:
-        reach = max((SPIKE + YOUNG_SPIKE / scale.varied**2) * scale.std, 2 * scale.peak)
-        distance = within(distance, reach)
-    elif abs(distance) < TINY:
-        return 0.0
+    reach = max((SPIKE + YOUNG_SPIKE / scale.varied**2) * scale.std, 2 * scale.peak)
+    distance = within(value - scale.origin - scale.mean, reach)
     value = scale.mean + distance
-    if scale.count > WARM_UP:
+    if not is_young:
         scale.varied += 1
         rate = max(1.5 / (scale.varied + 2), 1 / SCALE_MEMORY)
         scale.mean += rate * distance
@@ -39,19 +36,26 @@ def absorb(scale: Record, value: float) -> float:
 
 @kernel(**LEAF)
 def _warm_up(scale: Record, value: float) -> None:
-    """Start from the first few values, leaving out one that dwarfs the spread of the others."""
-    first, n = scale.first, int(scale.count)
-    i = n - 1
+    """Start from the first few values, leaving out one that dwarfs the spread of the others.
+
+    An opening run of equal values counts as one, since it says nothing of the spread.
+    """
+    first, i = scale.first, int(scale.held)
+    if i == 1 and abs(value - first[0]) < TINY:
+        return
+    n = i + 1
     while i > 0 and first[i - 1] > value:
         first[i] = first[i - 1]
         i -= 1
-    first[i] = value
-    scale.origin = first[(n - 1) // 2]
+    first[i], scale.held = value, n
+    median = first[(n - 1) // 2]
+    if scale.count <= 2 * WARM_UP:  # later, a regression has already counted from the origin
+        scale.origin = median
     if n < WARM_UP:
         return
     spread = first[n - 1] - first[0]
     others = min(first[n - 1] - first[1], first[n - 2] - first[0])
-    if 0 < 20 * others < spread:
+    if TINY < 20 * others < spread:
         spread = others
-    if spread > TINY:
-        scale.varied, scale.std, scale.peak = n, spread / 2, spread / 2
+    scale.varied, scale.mean = n, median - scale.origin
+    scale.std = scale.peak = spread / 2

@@ -27,7 +27,8 @@ def _record(*floats: str, **others: Any) -> np.dtype[np.void]:
 
 SCALE = _record(
     "count",  # values seen
-    "varied",  # values seen since they first differed; until then the series is not modelled
+    "held",  # of them in `first`
+    "varied",  # values in `mean` and `std`; while it is 0, the series is not modelled
     "origin",  # a typical early value, taken off all others to keep their precision
     "mean",
     "std",

@@ -55,7 +55,7 @@ def appraise(
             appeal *= (1 + SHUFFLE * uniform(draws, 2 * j)) * (1 + (idle / STARVED) ** 6)
         if sensor.misses and uniform(draws, 2 * j + 1) > max(0.5**sensor.misses, RETRY):
             variance, appeal = 0.0, LAST * (1 + idle)
-        elif scale.count < quota or (scale.varied == 0 and idle > STARVED):
+        elif scale.count < quota or (scale.varied == 0 and (scale.held > 1 or idle > STARVED)):
             variance, appeal = 0.0, FIRST * (1 + uniform(draws, 2 * j)) / (1 + scale.count) ** 4
         elif scale.varied == 0:
             appeal = 1e20 * LAST * (1 + idle)
