@@ -12,7 +12,7 @@ from kofd.arrays import Array, Floats
 
 ROUNDS, SETTLED = 30, 2e-3
 RIDGE = 0.01  # keeps the matrix invertible when sensors agree, or outnumber the rows
-WORK = 3e10  # multiply-adds for all rounds: some ten seconds
+WORK = 2e10  # multiply-adds for all rounds: several seconds
 CELLS = 2_000_000  # in one batch of small matrices
 
 

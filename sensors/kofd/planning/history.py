@@ -16,6 +16,8 @@ from kofd.settings import MAX_VALUE
 MAX_SENSORS = 5000  # their covariance is a dense matrix
 FEWEST_READINGS = 10
 RANK, RANK_PER_SITE = 300, 4
+STRETCHES = 20  # of time, each of at least as many rows
+CALMEST = 0.1  # of the usual variance; a stretch in which nothing happens is not magnified further
 WILD = 3.0  # a reading is cut off this many times the 1–99% range beyond that range
 
 
@@ -64,7 +66,7 @@ def from_history(
             f"vary in the {seen} rows to learn from"
         )
     mean, covariance = np.zeros(len(names)), np.zeros((len(names), len(names)))
-    mean[usable], covariance[np.ix_(usable, usable)] = moments(values[:seen, usable])
+    mean[usable], covariance[np.ix_(usable, usable)] = _steady_moments(values[:seen, usable])
     factors = _factors(covariance, max(RANK, RANK_PER_SITE * size))
     unexplained = np.maximum(covariance.diagonal() - np.vecdot(factors, factors), 0)
     noise_variance = RIDGE + (stated_noise(sites, noise) / np.where(usable, spread, 1)) ** 2
@@ -99,6 +101,16 @@ def _standardised(values: Floats, seen: int) -> tuple[Floats, Floats]:
         spread[site] = known.std()
         scaled[:, site] = (column - known.mean()) / spread[site]
     return scaled, spread
+
+
+def _steady_moments(values: Floats) -> tuple[Floats, Floats]:
+    """Each stretch of time counts equally, or one storm would decide where the sites go."""
+    values = values[~np.isnan(values).all(axis=1)]
+    mean, plain = moments(values)
+    stretches = np.array_split(values - mean, np.clip(len(values) // STRETCHES, 1, STRETCHES))
+    levelled = [part / np.maximum(np.nanmean(part**2), CALMEST) ** 0.5 for part in stretches]
+    covariance = moments(np.vstack(levelled))[1]
+    return mean, covariance * (plain.trace() / covariance.trace())
 
 
 def _outage_noise(values: Floats, factors: Floats, size: int) -> Floats:
