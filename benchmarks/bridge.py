@@ -15,8 +15,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from paho.mqtt import client as paho
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from kofd_daemon import config
+from kofd_daemon.bridge.broker import SESSION, WINDOW
 from kofd_daemon.bridge.relay import Bridge
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -46,11 +49,20 @@ def timed(name, count):
     print(f"{name:<16}{count / wall:>9,.0f} messages/s {cpu / count * 1e6:>7.1f} µs of CPU each")
 
 
-def bare(broker, messages):
-    client, heard = paho.Client(paho.CallbackAPIVersion.VERSION2, "bare", clean_session=False), []
+def bare(broker, messages, protocol):
+    heard, api = [], paho.CallbackAPIVersion.VERSION2
+    if protocol == "5":
+        client, wishes = (
+            paho.Client(api, "bare", protocol=paho.MQTTv5),
+            Properties(PacketTypes.CONNECT),
+        )
+        wishes.SessionExpiryInterval, wishes.ReceiveMaximum = SESSION, WINDOW
+        options = {"clean_start": False, "properties": wishes}
+    else:
+        client, options = paho.Client(api, "bare", clean_session=False), {}
     client.on_message = lambda *_: heard.append(None)
     client.on_subscribe = lambda *_: client.disconnect()
-    client.connect("127.0.0.1", broker.port)
+    client.connect("127.0.0.1", broker.port, **options)
     client.subscribe("bare/#", 1)
     client.loop_forever()
     publish(broker, [(f"bare/{topic}", text) for topic, text in messages])
@@ -73,11 +85,12 @@ def drain(site, done):
     assert not bridge.complaints.counts
 
 
-def main(count):
+def main(count, protocol):
+    print(f"MQTT {protocol}")
     with tempfile.TemporaryDirectory() as folder:
         broker = Mosquitto(Path(folder), "max_queued_messages 0")
         site = Site(Path(folder), {"wind": stream(20, 4, period=365 * 86400, mode="push")})
-        site.tables["mqtt"] = {"broker": broker.url}
+        site.tables["mqtt"] = {"broker": broker.url, "protocol": protocol}
         site.write()
         sensors = site.tables["streams"]["wind"]["sensors"]
         with broker.running(), site.process():
@@ -87,8 +100,9 @@ def main(count):
                 publish(broker, messages)
                 with timed(f"bridge, {name}", count):
                     drain(site, lambda bridge: bridge.acknowledged >= count)
-            bare(broker, messages)
+            bare(broker, messages, protocol)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 20_000)
+    for protocol in ("5", "3.1.1"):
+        main(int(sys.argv[1]) if len(sys.argv) > 1 else 20_000, protocol)
