@@ -51,9 +51,10 @@ def condition(
     add_rows(shift, surprises, factor, count)
     add_squares(error, raw, factor, count)
     for j in range(len(sensors)):
-        sensor = sensors[j]
-        sensor.estimate += shift[j] * sensor.scale.std
-        sensor.average += shift[j] * sensor.scale.std * sensor.follow
+        sensor, scale = sensors[j], sensors[j].scale
+        change = within(shift[j] * scale.std, 3 * scale.peak + 10 * scale.std)  # beyond any reading
+        sensor.estimate += change
+        sensor.average += change * sensor.follow
         error[j, j] = max(error[j, j], 0.0) + JITTER * unresolved[j]
         unresolved[j] = error[j, j] / (unresolved[j] + 1e-300)
     return Innovation(read, whitener, surprises, pulls, precisions)

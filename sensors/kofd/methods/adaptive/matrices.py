@@ -64,7 +64,11 @@ def extend_factor(covariance: Floats, j: int, factor: Floats, count: int, work: 
     for r in range(count):
         work[r] = -factor[r, j]
     add_rows(row, work, factor, count)
-    pivot = max(row[j], 0.0) + JITTER * abs(covariance[j, j]) + 1e-300
+    least = JITTER * abs(covariance[j, j]) + 1e-300
+    pivot = max(row[j], 0.0) + least
+    if row[j] < least:  # nothing in j is new, so the rest of the row is rounding
+        for i in range(len(row)):
+            row[i] = 0.0
     row[j] = pivot
     scale = 1.0 / np.sqrt(pivot)
     for i in range(len(row)):

@@ -29,7 +29,10 @@ class Entry(Generic[Arguments, Result]):
         compiled: Any = kernel(no_cfunc_wrapper=True)(function)
 
         def first(*arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
-            self.call = compiled.compile(tuple(map(numba.typeof, arguments)))
-            return self.call(*arguments, **_)
+            call: Callable[Arguments, Result] = compiled.compile(
+                tuple(map(numba.typeof, arguments))
+            )
+            self.call = call
+            return call(*arguments, **_)
 
         self.call = first
