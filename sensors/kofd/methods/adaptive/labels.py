@@ -11,6 +11,7 @@ from kofd.compiled import kernel
 from kofd.methods.adaptive.blend import score, serve
 from kofd.methods.adaptive.cycles import angle
 from kofd.methods.adaptive.examples import accumulate, forget_waves, gather
+from kofd.methods.adaptive.matrices import within
 from kofd.methods.adaptive.options import LEAF, Entry
 from kofd.methods.adaptive.regression import MEMORY, WEIGHTS, mixed_weight
 from kofd.methods.adaptive.scaling import absorb
@@ -22,12 +23,13 @@ FIT_PAUSE = 10.0  # until they are this many steps apart, and one more for every
 
 
 @kernel(**LEAF)
-def _guess(moments: Floats, models: Floats, expert: int, example: Floats) -> float:
+def _guess(label: Record, moments: Floats, models: Floats, expert: int, example: Floats) -> float:
     means, weights = moments[MEMORY[expert], -1], models[expert, WEIGHTS]
     guess = means[-1]
     for i in range(len(example) - 1):
         guess += weights[i] * (example[i] - means[i])
-    return float(guess)
+    scale = label.scale  # a sensor that has just woken can throw a guess beyond any label
+    return float(scale.mean + within(guess - scale.mean, 3 * scale.peak + 10 * scale.std))
 
 
 @kernel(**LEAF)
@@ -69,9 +71,9 @@ def predict(
     example = np.empty(moments.shape[2])
     gather(example, shortlist, ring, note, step, step, moments[0, -1])
     for expert in range(EXPERTS):
-        note.guesses[expert] = _guess(moments, models, expert, example)
+        note.guesses[expert] = _guess(label, moments, models, expert, example)
     persistence = mixed_weight(label, models, 2 * len(shortlist))
-    hidden += min(persistence**2, 1.0) * label.anchor_variance
+    hidden = min(hidden + min(persistence**2, 1.0) * label.anchor_variance, 2 * scale.std**2)
     served, std = serve(label, note, hidden, network.volatility)
     note.served, note.std = served, std
     if not 0 < note.age <= 2 * label.usual_age - 1.5:  # the weights were not fitted for such an age
@@ -116,7 +118,7 @@ def learn(
     if note.std > 0:
         residual = value
         for expert in range(EXPERTS):
-            residual -= label.shares[expert] * _guess(moments, models, expert, example)
+            residual -= label.shares[expert] * _guess(label, moments, models, expert, example)
         note.weight = score(label, note, residual)
     else:
         label.noise = label.recent = label.scale.std**2

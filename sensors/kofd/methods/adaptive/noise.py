@@ -84,7 +84,8 @@ def keep_up(error: Floats, noise: Floats, blur: float, volatility: float) -> Non
     And both matrices are made symmetric, since readings never shrink the rest.
     """
     fade, inverse = min(TAPER * blur, 0.5), np.zeros(len(noise))
-    growth = volatility ** (0.01 * UPKEEP_EVERY) if abs(np.log(volatility)) > 1 else 1.0
+    is_off = blur > 0 and abs(np.log(volatility)) > 1  # with no readings, the volatility is stale
+    growth = volatility ** (0.01 * UPKEEP_EVERY) if is_off else 1.0
     for i in range(len(noise)):
         if noise[i, i] > 0:
             inverse[i] = 1 / noise[i, i]
