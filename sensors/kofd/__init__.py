@@ -1,9 +1,9 @@
 """Budgeted sensing: choose which k of d sensors to read, and learn from those alone."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kofd.errors import KofdError
+from kofd.lazy import lazy_names
 
 if TYPE_CHECKING:
     from kofd.learner import Learner
@@ -12,11 +12,4 @@ if TYPE_CHECKING:
 __all__ = ["Estimate", "KofdError", "Learner", "Query"]
 
 # numba takes most of a second to import, which `kofd --help` must not pay.
-_HOMES = {"Estimate": "steps", "Learner": "learner", "Query": "steps"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'kofd' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"kofd.{_HOMES[name]}"), name)
-    return value
+__getattr__ = lazy_names(__name__, Estimate="steps", Learner="learner", Query="steps")

@@ -2,17 +2,18 @@
 
 import csv
 import functools
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import Field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from kofd.recording import Account, Options
+from kofd.recording import Options
+from kofd_daemon.cli.progress import progress_bar
+from kofd_daemon.cli.writing import remark
 
-MOST_NAMED = 8  # columns for each reason; `kofd inspect` lists them all
+if TYPE_CHECKING:
+    from kofd.recording import Recording
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -34,39 +35,22 @@ def _flag(option: Field[Any]) -> Callable[..., Any]:
     if isinstance(metavar, tuple):
         kind = {"type": click.Choice(metavar)}
     elif option.default == ():
-        kind |= {"multiple": True, "callback": _split}
+        kind |= {"multiple": True, "callback": split_lists}
     flag = "--" + option.name.replace("_", "-")
     return click.option(flag, f"reader_{option.name}", help=option.metadata["help"], **kind)
 
 
-def _split(_context: click.Context, _flag: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+def split_lists(_context: click.Context, _flag: click.Parameter, lists: Iterable[str]) -> list[str]:
+    """The callback of a flag that takes A,B and may be repeated."""
     return [item for items in csv.reader(lists, skipinitialspace=True) for item in items]
 
 
-@contextmanager
-def reading_progress() -> Iterator[Callable[[float], None]]:
-    """A `progress` for `read`. It draws on a terminal only, and not for a file of one block."""
-    drawn = False
+def read_aloud(file: str, options: Options) -> "Recording":
+    """Read with a progress bar, and say on standard error what was assumed or left out."""
+    from kofd.recording import read
 
-    def show(share: float) -> None:
-        nonlocal drawn
-        if share < 1 and sys.stderr.isatty():
-            drawn = True
-            click.echo(f"\rReading {share:4.0%}", nl=False, err=True)
-
-    try:
-        yield show
-    finally:
-        if drawn:
-            click.echo("\r" + " " * len("Reading 100%") + "\r", nl=False, err=True)
-
-
-def report_left_out(account: Account) -> None:
-    """Say on standard error what the reader left out, in one line for each reason."""
-    by_reason: dict[str, list[str]] = {}
-    for item in account.left_out:
-        what = repr(item.what) if item.kind == "column" else item.what
-        by_reason.setdefault(item.why, []).append(what)
-    for why, things in by_reason.items():
-        more = f" and {len(things) - MOST_NAMED:,} more" if len(things) > MOST_NAMED else ""
-        click.echo(f"Left out {', '.join(things[:MOST_NAMED])}{more}: {why}.", err=True)
+    with progress_bar("Reading") as progress:
+        recording = read(file, options, progress=progress)
+    for line in recording.account.remarks():
+        remark(line)
+    return recording

@@ -1,8 +1,12 @@
 """Care with what a command writes, to the terminal and to files."""
 
+import sys
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 import click
+
+from kofd.errors import KofdError
 
 
 def printable(line: str) -> str:
@@ -10,13 +14,38 @@ def printable(line: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
 
 
-def check_output(output: str | None, *inputs: str | None) -> None:
-    """Before the work starts: the output can be made, and would not replace an input."""
-    if output is None:
-        return
-    path = Path(output)
-    if output == "-" or path.is_dir() or not path.parent.is_dir():
-        raise click.ClickException(f"cannot write {output}: name a file in a folder that exists")
+def show(lines: Iterable[str]) -> None:
+    click.echo("\n".join(map(printable, lines)))
+
+
+def remark(line: str) -> None:
+    click.echo(printable(line), file=sys.stderr)  # as it is now: a progress bar replaces it
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[str]:
+    """A table's lines. The columns numbered in `right` go to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "   ".join(
+            cell.rjust(width) if index in right else cell.ljust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | None]) -> None:
+    """Before the work starts: each output can be made, and replaces no input or other output."""
     sources = [Path("/dev/stdin" if name == "-" else name) for name in inputs if name]
-    if path.is_file() and any(source.exists() and path.samefile(source) for source in sources):
-        raise click.ClickException(f"{output} is being read, so write to another file")
+    taken = {_identity(source): "is being read" for source in sources}
+    for path in (Path(output) for output in outputs if output is not None):
+        if str(path) == "-" or path.is_dir() or not path.parent.is_dir():
+            raise KofdError(f"cannot write {path}: name a file in a folder that exists")
+        if not path.is_char_device() and (use := taken.get(_identity(path))):
+            raise KofdError(f"{path} {use}, so write to another file")
+        taken[_identity(path)] = "is named for two outputs"
+
+
+def _identity(path: Path) -> object:
+    """The same for every name of one file."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()

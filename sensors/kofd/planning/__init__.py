@@ -1,6 +1,8 @@
 """Where to build: from a history, coordinates or a matrix to sites, a map and a daemon's config."""
 
+from kofd.planning.files import Files
 from kofd.planning.history import from_history
+from kofd.planning.inputs import read_model
 from kofd.planning.matrix import from_matrix
 from kofd.planning.model import Model
 from kofd.planning.outputs import config_text, csv_text, geojson_text, summary
@@ -10,6 +12,7 @@ from kofd.planning.sites import Sites, sites_from
 from kofd.planning.spatial import from_coordinates
 
 __all__ = [
+    "Files",
     "Model",
     "Plan",
     "Sites",
@@ -22,6 +25,7 @@ __all__ = [
     "from_matrix",
     "geojson_text",
     "plan",
+    "read_model",
     "sites_from",
     "summary",
 ]

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from kofd.arrays import Array, Floats
+from kofd.covariance import RIDGE, moments, reconstruct
 from kofd.errors import KofdError, TooLarge
-from kofd.planning.covariance import RIDGE, moments, reconstruct
 from kofd.planning.model import SHARE, Model, field_options, stated_noise
 from kofd.planning.sites import Sites
 from kofd.recording import Recording
 from kofd.recording.names import listed
-from kofd.settings import MAX_VALUE
 
 MAX_SENSORS = 5000  # their covariance is a dense matrix
 FEWEST_READINGS = 10
@@ -55,7 +54,6 @@ def from_history(
         raise TooLarge(f"{source} has {len(names):,} sensors, and the limit is {MAX_SENSORS:,}")
     sites = sites.called(names, source) if sites else Sites(names)
     values = recording.load().values
-    values = np.where(np.abs(values) <= MAX_VALUE, values, np.nan)
     values = values[~np.isnan(values).all(axis=1)]
     seen = len(values) - int(holdout * len(values))
     values, spread = _standardised(values, seen)

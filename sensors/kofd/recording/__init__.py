@@ -1,8 +1,8 @@
 """The one reader of users' files: `read` for recordings, `read_table` for plain tables."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from kofd.lazy import lazy_names
 from kofd.recording.account import Account, LeftOut
 from kofd.recording.options import Options
 
@@ -25,17 +25,12 @@ __all__ = [
 ]
 
 # The command line builds its flags from Options, and `kofd --help` must not import polars for it.
-_HOMES = {
-    "Chunk": "recording",
-    "Recording": "recording",
-    "Source": "sources",
-    "Table": "table",
-    "read": "reader",
-    "read_table": "table",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(
+    __name__,
+    Chunk="recording",
+    Recording="recording",
+    Source="sources",
+    Table="table",
+    read="reader",
+    read_table="table",
+)

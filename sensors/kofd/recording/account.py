@@ -1,5 +1,6 @@
 """How a file was understood, and what was left out of it and why."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,6 +9,9 @@ from typing import Literal
 from kofd.errors import KofdError
 
 MOST_LINES = 5  # named in one remark
+MOST_NAMED = 8  # columns in one remark; `kofd inspect` lists them all
+# What is understood of any plain file. All else earns a remark.
+PLAIN = re.compile(r"(format|separator|time): .*|header: line \d+|layout: wide|encoding: utf-8.*")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,19 @@ class Account:
     def leave_cells(self, count: int, which: str, why: str) -> None:
         if count:
             self.left_out.append(LeftOut("cells", f"{counted(count, 'cell')} {which}", why, count))
+
+    def remarks(self) -> list[str]:
+        """All that was assumed or left out, in a line for each reason. A plain file has none."""
+        facts = (f"{key}: {value}" for key, value in self.understood.items())
+        lines = [fact for fact in facts if not PLAIN.fullmatch(fact)]
+        by_reason: dict[str, list[str]] = {}
+        for item in self.left_out:
+            what = repr(item.what) if item.kind == "column" else item.what
+            by_reason.setdefault(item.why, []).append(what)
+        for why, things in by_reason.items():
+            more = f" and {len(things) - MOST_NAMED:,} more" if len(things) > MOST_NAMED else ""
+            lines.append(f"left out {', '.join(things[:MOST_NAMED])}{more}: {why}")
+        return [f"{self.source}: {line}" for line in lines]
 
     @contextmanager
     def naming_source(self) -> Iterator[None]:

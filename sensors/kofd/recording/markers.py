@@ -20,8 +20,12 @@ CODES = np.array(
 )
 
 
+def given_markers(options: Options) -> list[float]:
+    return [value for word in options.missing if (value := number(word, ".")) is not None]
+
+
 def without_markers(readings: Readings, options: Options, account: Account) -> Readings:
-    given = [value for word in options.missing if (value := number(word, ".")) is not None]
+    given = given_markers(options)
     codes = {} if is_none(options.missing) else _codes_in_use(readings)
     in_range = any(((readings.low <= value) & (value <= readings.high)).any() for value in given)
     if not (codes or in_range or (np.fmax(readings.high, -readings.low) > MAX_VALUE).any()):

@@ -1,6 +1,6 @@
 """What a user can tell the reader. Each field is also a flag of every command that reads a file."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from kofd.errors import KofdError
@@ -44,6 +44,12 @@ class Options:
                 object.__setattr__(self, option.name, tuple(map(str, several)))
             elif isinstance(choices, tuple) and value not in (None, *choices):
                 raise KofdError(f"{option.name} is {value!r}, but must be one of {choices}")
+
+    def including(self, column: str | None) -> "Options":
+        """A choice of columns need not repeat the one to predict."""
+        if column is None or not self.columns:
+            return self
+        return replace(self, columns=(*self.columns, column))
 
     @property
     def key_columns(self) -> tuple[str, ...]:

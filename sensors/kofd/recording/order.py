@@ -14,6 +14,9 @@ from kofd.recording.account import Account, counted
 from kofd.recording.clock import DAY, HOUR, SECOND
 from kofd.recording.spool import Readings, Spool, spans
 
+# Where a clock starts after losing power: spreadsheets, Unix, GPS and FAT, and clock chips.
+CLOCK_STARTS = np.array(["1900", "1904", "1970", "1980", "2000", "2001"], "M8[us]").astype(np.int64)
+
 
 @dataclass(frozen=True)
 class Placing:
@@ -63,6 +66,25 @@ def place(
     order = np.lexsort(keys)
     starts = np.r_[True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0)]
     return Placing(rows[order], np.cumsum(starts) - 1, times[order][starts])
+
+
+def check_clock(times: Array) -> None:
+    """Refuse a clock that fell back to its start, since sorting would put later rows first."""
+    if np.abs(CLOCK_STARTS - times.min()).min() > 7 * DAY:
+        return
+    ordered = np.sort(times)
+    gaps = np.diff(ordered, append=ordered[-1])
+    last = ordered[gaps.argmax()]
+    if gaps.max() < max(365 * DAY, 10 * (last - ordered[0])):
+        return
+    is_reset = times <= last
+    for row in np.flatnonzero(is_reset[1:] & ~is_reset[:-1])[:1]:
+        before, after = times[row : row + 2].astype("M8[us]").tolist()
+        raise KofdError(
+            f"its clock was reset: after {before} comes {after}. Give --time none to keep the "
+            f"rows in file order, or mend or remove the {counted(int(is_reset.sum()), 'row')} "
+            "with such a time"
+        )
 
 
 def _unfolded(times: Array, same_series: Mask, account: Account) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from kofd.errors import KofdError
 from kofd.recording import limits, order
 from kofd.recording.account import Account, counted
+from kofd.recording.doubt import check_wide
 from kofd.recording.gathering import Gathered, gather
 from kofd.recording.grid import renamed, unique_names
 from kofd.recording.layout import lay_out
@@ -53,6 +54,8 @@ def read(
         names = [column.name for column in columns]
         units = [unit_of(column, grid) for column in columns]
         series = find_series(gathered.tags, gathered.times, names, options, account)
+        if not (series or options.sensor_column):
+            check_wide(gathered, grid, [] if layout.asked else kept)
         _report_tags(gathered, series, account)
 
         readings, times = _onto_steps(gathered, kept, series, period, account)
@@ -106,6 +109,8 @@ def _onto_steps(
     else:
         times = spooled.take()[:, 0]
         times = order.running_on(times, of_row) if clock.columns.form == "clock" else times
+    if is_dated:
+        order.check_clock(times)
     is_local = clock is not None and is_dated and not clock.is_utc
     placing = order.place(times, of_row, readings, period, is_local, account)
     width = (int(of_row.max()) + 1) * readings.width

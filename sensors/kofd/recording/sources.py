@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, TypeAlias, cast
 
+import chardet
 import polars as pl
 from xopen import xopen
 
@@ -28,7 +29,7 @@ Progress: TypeAlias = Callable[[float], object]
 
 BLOCK = 2**22  # characters
 # Left to choose among all encodings, detectors take one ° in a file of digits for Thai.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 @contextmanager
@@ -113,17 +114,16 @@ def _only_member(file: IO[bytes]) -> IO[bytes] | None:
 
 
 def _decoded(file: IO[bytes], encoding: str | None, account: Account) -> IO[str]:
+    """A byte that does not decode is spelled out, so that names which differ there stay apart."""
     with _unpacking():
         stream = io.BufferedReader(cast(io.RawIOBase, xopen(file, "rb", threads=0)), 2**16)
         opening = stream.peek()
-    if not encoding and (not opening.isascii() or b"\0" in opening):
-        import chardet  # loads its models, which takes longer than reading a small file
-
-        encoding = chardet.detect(opening, include_encodings=ENCODINGS)["encoding"]
-    encoding = encoding or "utf-8"
+    encoding = encoding or chardet.detect(opening, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None or encoding == "ascii":  # the opening shows nothing
+        encoding = "utf-8"
     account.understood["encoding"] = encoding.lower()
     try:
-        return io.TextIOWrapper(stream, encoding, errors="replace")
+        return io.TextIOWrapper(stream, encoding, errors="backslashreplace")
     except LookupError:
         raise KofdError(f"--encoding {encoding} is not a known encoding") from None
 

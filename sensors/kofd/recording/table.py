@@ -10,8 +10,8 @@ from kofd.errors import KofdError
 from kofd.recording import limits
 from kofd.recording.account import Account
 from kofd.recording.body import CUT, MISFIT, STRAY
-from kofd.recording.cells import number
 from kofd.recording.grid import LINE, Grid, Shortcuts, renamed
+from kofd.recording.markers import given_markers
 from kofd.recording.names import find, pick
 from kofd.recording.numbers import NumberColumn, number_columns
 from kofd.recording.options import Options
@@ -57,7 +57,7 @@ def read_table(source: Source, options: Options | None = None) -> Table:
             for name in pick(options.columns, grid.names, account.source) or grid.names
             if name not in excluded and (name not in grid.unnamed or cells[name].count())
         ]
-        markers = [value for word in options.missing if (value := number(word, ".")) is not None]
+        markers = given_markers(options)
         numbers: dict[str, Floats | str] = {}
         numeric = []
         for name, column in number_columns(grid, names, options, account).items():

@@ -87,6 +87,10 @@ def _study(learner: Learner, history: "Recording", script: Script) -> None:
             f"the history, from {theirs[0].item()} to {theirs[1].item()}, overlaps the recording, "
             "which would flatter the scores; end it before the recording starts"
         )
+    if (history.rows, history.summaries()) == (script.recording.rows, script.recording.summaries()):
+        raise KofdError(
+            "the history is the recording itself, which would flatter the scores; give earlier rows"
+        )
     study(learner, history, script.target)
 
 

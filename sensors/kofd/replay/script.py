@@ -1,7 +1,6 @@
 """A recording as a stream meets it: the columns of its sensors, and the label's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from kofd import checks, recording
@@ -12,7 +11,6 @@ from kofd.settings import Task
 
 if TYPE_CHECKING:  # the reader is slow to import, and a sweep's workers need none
     from kofd.recording import Recording, Source
-    from kofd.recording.sources import Progress
 
 
 class Rows(NamedTuple):
@@ -30,18 +28,10 @@ class Rows(NamedTuple):
         return (self.part(slice(i, i + size)) for i in range(0, len(self.values), size))
 
 
-def read(
-    source: "Source | Recording",
-    options: Options | None = None,
-    target: str | None = None,
-    progress: "Progress | None" = None,
-) -> "Recording":
-    """As `kofd.recording.read`, but a choice of columns need not repeat the target."""
+def read(source: "Source | Recording", options: Options | None, target: str | None) -> "Recording":
     if isinstance(source, recording.Recording):
         return source
-    if options and options.columns and target is not None:
-        options = replace(options, columns=(*options.columns, target))
-    return recording.read(source, options, progress=progress)
+    return recording.read(source, options and options.including(target))
 
 
 def task_of(target: str | None, task: Task | None) -> Task:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kofd.arrays import Floats
-from kofd.planning.covariance import RIDGE, moments, reconstruct
+from kofd.covariance import RIDGE, moments, reconstruct
 from kofd.sweep.conditions import Conditions
 from kofd.sweep.trial import Trial
 

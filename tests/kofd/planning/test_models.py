@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-from kofd import KofdError, planning, recording
-from kofd.planning import covariance
+from kofd import KofdError, covariance, planning, recording
 
 
 def table(**columns):

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kofd.recording import Options
-from kofd_daemon.cli.reading import reading_options, reading_progress
+from kofd_daemon.cli.progress import progress_bar
+from kofd_daemon.cli.reading import reading_options
+from kofd_daemon.cli.writing import aligned, show
 
 if TYPE_CHECKING:
     from kofd.recording import Recording
@@ -24,12 +26,12 @@ def command(file: str, as_json: bool, options: Options) -> None:
     """
     from kofd.recording import read
 
-    with reading_progress() as progress:
+    with progress_bar("Reading") as progress:
         recording = read(file, options, progress=progress)
     if as_json:
         click.echo(json.dumps(_facts(recording)))
     else:
-        click.echo("\n".join(_printable(line) for line in _lines(recording)))
+        show(_lines(recording))
 
 
 def _facts(recording: "Recording") -> dict[str, Any]:
@@ -57,32 +59,15 @@ def _lines(recording: "Recording") -> list[str]:
         f"{counted(recording.missing, 'cell')} missing ({share:.1%})",
         "In file order, with no dates" if span is None else "From {} to {}".format(*span.tolist()),
         "",
-        *_aligned([[f"{key}:", value] for key, value in account.understood.items()], text=2),
+        *aligned([[f"{key}:", value] for key, value in account.understood.items()]),
         "",
     ]
     table = [["Sensor", "Unit", "Missing", "Lowest", "Highest"]]
     for each in recording.summaries():
         ends = ["" if end is None else f"{end:.7g}" for end in (each.low, each.high)]
         table.append([each.name, each.unit or "", f"{each.missing:,}", *ends])
-    lines += _aligned(table, text=2)
+    lines += aligned(table, right=(2, 3, 4))
     if account.left_out:
         left_out = [[item.what, item.why] for item in account.left_out]
-        lines += ["", *_aligned([["Left out", "Why"], *left_out], text=2)]
+        lines += ["", *aligned([["Left out", "Why"], *left_out])]
     return lines
-
-
-def _aligned(rows: list[list[str]], text: int) -> list[str]:
-    """The first `text` columns go to the left, and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if index < text else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
-
-
-def _printable(line: str) -> str:
-    """A name from a file must not steer the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)

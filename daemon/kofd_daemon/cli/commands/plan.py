@@ -4,35 +4,40 @@ import json
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from kofd.errors import KofdError
-from kofd_daemon.cli.reading import _split, reading_options, reading_progress, report_left_out
-
-if TYPE_CHECKING:
-    from kofd.planning import Model, Plan, Stage
-    from kofd.recording import Options, Table
+from kofd.recording import Options
+from kofd_daemon.cli.progress import progress_bar
+from kofd_daemon.cli.reading import reading_options, split_lists
+from kofd_daemon.cli.writing import aligned, check_outputs, remark, show
 
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 POSITIVE = click.FloatRange(0, 1e30, min_open=True)
 INPUTS = ("history", "sites", "matrix", "edges", "predict_at")
 OUTPUTS = ("csv", "geojson", "map", "config")
+ASSUMED = ("noise", "holdout", "kernel", "length_scale", "field_std", "prior_std", "family", "beta")
+SEARCH = ("built", "min_distance", "method", "seed", "time_limit")
 METHODS = ("auto", "relax-greedy", "greedy-removal", "sample-without-replacement")
+SITES_ALONE = "--sites without a history or a matrix"
 NEEDS = {  # a flag that would have no effect is refused
     "--history": ("holdout",),
     "--matrix": ("prior_std", "predict_at", "family", "beta"),
-    "--sites without a history or a matrix": ("edges", "kernel", "length_scale", "field_std"),
+    SITES_ALONE: ("edges", "kernel", "length_scale", "field_std"),
     "--config": ("stream",),
 }
-MOST_LISTED = 60
 
 
 def _list(flag: str, text: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return click.option(flag, metavar="A,B", multiple=True, callback=_split, help=text)
+    return click.option(flag, metavar="A,B", multiple=True, callback=split_lists, help=text)
+
+
+def _numbers(context: click.Context, flag: click.Parameter, lists: tuple[str, ...]) -> list[float]:
+    return [click.FLOAT(word, flag, context) for word in split_lists(context, flag, lists)]
 
 
 @click.command()
@@ -81,7 +86,13 @@ def _list(flag: str, text: str) -> Callable[[Callable[..., Any]], Callable[..., 
     type=click.Choice(["logistic", "poisson"]),
     help="Matrix: a generalised linear model.",
 )
-@_list("--beta", "Matrix: a guess of that model's parameters.")
+@click.option(
+    "--beta",
+    metavar="A,B",
+    multiple=True,
+    callback=_numbers,
+    help="Matrix: a guess of that model's parameters.",
+)
 @click.option("--method", type=click.Choice(METHODS), default="auto", help="How to choose.")
 @click.option(
     "--seed",
@@ -100,154 +111,54 @@ def _list(flag: str, text: str) -> Callable[[Callable[..., Any]], Callable[..., 
 @click.option("--stream", default="field", metavar="NAME", help="The config's stream [field].")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @reading_options
-def command(options: "Options", as_json: bool, **flags: Any) -> None:
+def command(options: Options, as_json: bool, **flags: Any) -> None:
     """Choose where to build sensors, and say how good that will be.
 
     Plan from a --history, from --sites alone, or from a --matrix. With the first or the last,
     --sites adds positions, costs and noise. The flags from --columns on say how to read the
     history, the matrix, or else the sites.
     """
-    _check(flags)
+    source = click.get_current_context().get_parameter_source
+    given = {flag: x for flag, x in flags.items() if source(flag) is not ParameterSource.DEFAULT}
+    _check(given)
     from kofd import planning
-    from kofd.planning import outputs, picture
+    from kofd.planning import wording
 
     budget = flags["budget"] or len(set(flags["score"]) - set(flags["built"]))
-    model = _model(flags, budget, options)
-    for note in (*model.sites.notes, *model.notes):
-        click.echo(note, err=True)
-    kind = flags["map"] and flags["map"].suffix[1:].lower()
-    if flags["map"]:
-        picture.require_drawable(model.sites, kind)
-    if flags["geojson"]:
-        outputs.require_globe(model.sites)
+    described = {flag: given[flag] for flag in INPUTS + ASSUMED if flag in given}
+    with progress_bar("Reading") as progress:
+        described |= {"built": len(flags["built"]), "options": options}
+        model = planning.read_model(budget, remark=remark, progress=progress, **described)
     if not flags["budget"] and model.sites.costs is not None:
         raise KofdError("these sites have costs, so --score needs a --budget to compare with")
-    passed = {key: flags[key] for key in ("built", "min_distance", "method", "seed", "time_limit")}
-    plan = planning.plan(model, budget, ruled_out=flags["rule_out"], **passed)
+    files = planning.Files(*(flags[flag] for flag in OUTPUTS))
+    files.check(model.sites)
+    search = {flag: flags[flag] for flag in SEARCH}
+    plan = planning.plan(model, budget, ruled_out=flags["rule_out"], **search)
     scored = plan.assess(flags["score"]) if flags["score"] else None
 
-    config = (
-        planning.config_text(plan, flags["read"], flags["stream"])
-        if flags["config"] or flags["read"]
-        else ""
-    )
-    contents = {  # all are made before any is written, so a refusal leaves no file half done
-        "csv": flags["csv"] and planning.csv_text(plan).encode("utf-8-sig"),
-        "geojson": flags["geojson"] and planning.geojson_text(plan).encode(),
-        "map": flags["map"] and planning.draw_map(plan, kind),
-        "config": flags["config"] and config.encode(),
-    }
-    for output, content in contents.items():
-        if content:
-            flags[output].write_bytes(content)
-            click.echo(f"Wrote {flags[output]}", err=True)
+    for path in files.write(plan, flags["read"], flags["stream"]):
+        remark(f"Wrote {path}")
     if flags["read"] and not flags["config"]:
-        click.echo("--read goes into a config: add --config FILE to write one.", err=True)
+        remark("--read goes into a config: add --config FILE to write one.")
     if as_json:
         click.echo(json.dumps(planning.summary(plan, scored)))
     else:
-        _show(plan, scored)
+        table = aligned(wording.table(plan), right=(0, 2, 3))
+        show([*wording.assumptions(plan), "", *table, "", *wording.verdict(plan, scored)])
 
 
-def _check(flags: dict[str, Any]) -> None:
-    if flags["history"] and flags["matrix"]:
-        raise click.UsageError("give --history or --matrix, not both")
-    if not (flags["history"] or flags["matrix"] or flags["sites"]):
-        raise click.UsageError("give the candidates as --history, --sites or --matrix")
-    if not (flags["budget"] or flags["score"]):
+def _check(given: dict[str, Any]) -> None:
+    if not (given.get("budget") or given.get("score")):
         raise click.UsageError("give --budget: how many sites to build")
-    if math.isnan(flags["budget"] or 0):
+    if math.isnan(given.get("budget", 0)):
         raise click.UsageError("--budget is nan, but must be a number")
-    source = click.get_current_context().get_parameter_source
+    present = {f"--{flag}" for flag in given}
+    present |= {SITES_ALONE} if present.isdisjoint(("--history", "--matrix")) else set()
     for needed, dependants in NEEDS.items():
-        present = flags.get(needed[2:], not (flags["history"] or flags["matrix"]))
         for flag in dependants:
-            if not present and source(flag) is not ParameterSource.DEFAULT:
+            if flag in given and needed not in present:
                 raise click.UsageError(f"--{flag.replace('_', '-')} needs {needed}")
-    if not 1 <= len(flags["stream"]) <= 200:
+    if not 1 <= len(given.get("stream", "field")) <= 200:
         raise click.UsageError("--stream needs a name of 1 to 200 characters")
-    taken = {_identity(Path(flags[flag])): flag for flag in INPUTS if flags[flag]}
-    for flag, path in ((flag, flags[flag]) for flag in OUTPUTS if flags[flag]):
-        if not path.parent.is_dir():
-            raise KofdError(f"cannot write {path}: there is no folder {path.parent}")
-        if (other := taken.setdefault(_identity(path), flag)) != flag:
-            raise KofdError(f"--{flag} would overwrite {path}, the file of --{other}")
-
-
-def _identity(path: Path) -> object:
-    """The same for every name of one file."""
-    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
-
-
-def _model(flags: dict[str, Any], budget: float, options: "Options") -> "Model":
-    from kofd import planning, recording
-
-    main = next(flag for flag in ("history", "matrix", "sites") if flags[flag])
-
-    def table(flag: str) -> "Table":
-        read = recording.read_table(flags[flag], options if flag == main else None)
-        report_left_out(read.account)
-        return read
-
-    def given(*keys: str) -> dict[str, Any]:
-        return {key: table(key) if key in INPUTS else flags[key] for key in keys if flags[key]}
-
-    sites = planning.sites_from(table("sites")) if flags["sites"] else None
-    size = sites.affordable(budget) if sites else math.ceil(budget)
-    size += len(flags["built"])
-    if main == "history":
-        with reading_progress() as progress:
-            history = recording.read(flags["history"], options, progress=progress)
-        report_left_out(history.account)
-        return planning.from_history(
-            history, sites, holdout=flags["holdout"], size=size, **given("noise")
-        )
-    if main == "matrix":
-        beta = [click.FLOAT.convert(value, None, None) for value in flags["beta"]]
-        known = given("noise", "prior_std", "predict_at", "family")
-        return planning.from_matrix(table("matrix"), sites, beta=beta, **known)
-    assert sites is not None
-    known = given("edges", "kernel", "length_scale", "field_std", "noise")
-    return planning.from_coordinates(sites, size=size, **known)
-
-
-def _show(plan: "Plan", scored: "Stage | None") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    def figure(value: float | None) -> str:
-        return "" if value is None else f"{value:.4g}" if math.isfinite(value) else "unbounded"
-
-    def printable(text: str) -> str:
-        return text if text.isprintable() else ascii(text)
-
-    model, validated = plan.model, plan.model.validate is not None
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("k", justify="right")
-    table.add_column("Site", overflow="fold")
-    for heading in ("Expected error", "Held-out error")[: 1 + validated]:
-        table.add_column(heading, justify="right")
-    start = f"({len(plan.built)} built)" if len(plan.built) else "(none)"
-    names = [start, *map(printable, plan.names(plan.chosen))]
-    step = math.ceil(len(plan.chosen) / MOST_LISTED)
-    for stage in plan.stages[::-step][::-1]:
-        errors = [figure(stage.expected), figure(stage.held_out)][: 1 + validated]
-        table.add_row(str(stage.k), names[stage.k], *errors)
-
-    click.echo(f"Model: {printable(model.assumes)}.\nError: {printable(model.measure)}.")
-    Console(markup=False, highlight=False, emoji=False).print(table)
-    cost = "" if plan.cost is None else f" for {plan.cost:,.10g}"
-    click.echo(
-        f"Build {len(plan.chosen):,} of {len(model.sites.names):,} sites{cost}: "
-        + ", ".join(names[1:])
-    )
-    than = f" than {plan.lower_bound:.4g}" * (plan.gap > 0)
-    click.echo(
-        f"Expected error {plan.objective:.4g}. No choice can do better{than} (gap {plan.gap:.1%})."
-    )
-    if scored:
-        held_out = f", held-out error {figure(scored.held_out)}" * validated
-        click.echo(
-            f"The {scored.k} sites to score: expected error {figure(scored.expected)}{held_out}."
-        )
+    check_outputs(map(given.get, OUTPUTS), map(given.get, INPUTS))

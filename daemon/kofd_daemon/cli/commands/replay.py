@@ -10,8 +10,8 @@ import click
 from kofd.recording import Options
 from kofd_daemon.cli.connecting import key_options
 from kofd_daemon.cli.progress import progress_bar
-from kofd_daemon.cli.reading import reading_options, reading_progress, report_left_out
-from kofd_daemon.cli.writing import check_output, printable
+from kofd_daemon.cli.reading import read_aloud, reading_options
+from kofd_daemon.cli.writing import check_outputs, show
 
 if TYPE_CHECKING:
     from kofd.replay import Summary
@@ -48,15 +48,13 @@ def command(
         raise click.UsageError("To play through a daemon, give both --connect and --stream.")
     if not connect and flags["budget"] is None:
         raise click.UsageError("Say with --budget how many sensors to read at each step.")
-    check_output(flags["out"], file, flags["history"])
-    from kofd.replay import replay, script
+    check_outputs([flags["out"]], [file, flags["history"]])
+    from kofd.replay import replay
 
-    with reading_progress() as progress:
-        recording = script.read(file, options, flags["target"], progress)
-    report_left_out(recording.account)
+    options = options.including(flags["target"])
+    recording = read_aloud(file, options)
     if flags["history"]:
-        flags["history"] = script.read(flags["history"], options, flags["target"])
-        report_left_out(flags["history"].account)
+        flags["history"] = read_aloud(flags["history"], options)
     with ExitStack() as stack:
         if connect and name:
             from kofd_client import Client
@@ -67,7 +65,7 @@ def command(
     if as_json:
         click.echo(json.dumps(asdict(summary)))
     else:
-        click.echo("\n".join(map(printable, _lines(summary))))
+        show(_lines(summary))
 
 
 def _lines(found: "Summary") -> list[str]:

@@ -9,8 +9,8 @@ import click
 
 from kofd.recording import Options
 from kofd_daemon.cli.progress import progress_bar
-from kofd_daemon.cli.reading import reading_options, reading_progress, report_left_out
-from kofd_daemon.cli.writing import check_output, printable
+from kofd_daemon.cli.reading import read_aloud, reading_options
+from kofd_daemon.cli.writing import aligned, check_outputs, remark, show
 
 if TYPE_CHECKING:
     from kofd.sweep import Sweep
@@ -50,37 +50,32 @@ def _numbers(context: click.Context, flag: click.Parameter, text: str | None) ->
 @reading_options
 def command(file: str, report: str | None, as_json: bool, options: Options, **flags: Any) -> None:
     """Replay FILE ('-' for standard input) at several budgets, beside simple baselines."""
-    check_output(report, file)
-    from kofd.replay import script
+    check_outputs([report], [file])
     from kofd.sweep import Conditions, sweep
 
     given = {name: value for name in CONDITIONS if (value := flags.pop(name)) is not None}
     if "outage_steps" in given and "outages" not in given:
         raise click.UsageError("--outage-steps needs --outages, their share of the time.")
     conditions = Conditions(**given)
-    with reading_progress() as progress:
-        recording = script.read(file, options, flags["target"], progress)
-    report_left_out(recording.account)
+    recording = read_aloud(file, options.including(flags["target"]))
     with progress_bar("Sweeping") as bar:
         found = sweep(recording, conditions=conditions, progress=bar, **flags)
     if as_json:
         click.echo(json.dumps(found.to_dict()))
     else:
-        click.echo("\n".join(map(printable, _lines(found))))
+        show(_lines(found))
     if report:
         from kofd.sweep.report import page
 
         Path(report).write_text(page(found), "utf-8")
-        click.echo(f"Wrote {report}", err=True)
+        remark(f"Wrote {report}")
 
 
 def _lines(found: "Sweep") -> list[str]:
     from kofd.sweep import wording
 
-    rows = wording.table(found)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [wording.headline(found), *textwrap.wrap(" ".join(wording.explanation(found)), LINE)]
-    lines += ["", *("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]
+    lines += ["", *aligned(wording.table(found))]
     if caveats := wording.caveats(found):
         lines += ["", *textwrap.wrap(" ".join(caveats), LINE)]
     return lines

@@ -7,7 +7,6 @@ from click.testing import CliRunner
 
 from kofd.recording import Account
 from kofd_daemon.cli import main
-from kofd_daemon.cli.reading import report_left_out
 
 LOG = "date,a [m/s],b,note\n2024-01-02,1.5,NA,calm\n2024-01-01,2.5,7,windy\n"
 
@@ -49,14 +48,12 @@ def test_a_mistake_gets_one_line():
     assert result.stderr == "Error: standard input: it is empty\n"
 
 
-def test_what_was_left_out_goes_to_standard_error(capsys):
+def test_a_remark_names_only_the_first_columns():
     account = Account("log.csv")
     for number in range(10):
         account.leave_column(f"s{number}", "it has no readings")
-    report_left_out(account)
-    out, err = capsys.readouterr()
-    assert not out
-    assert err.endswith("'s7' and 2 more: it has no readings.\n")
+    [remark] = account.remarks()
+    assert remark.endswith("'s7' and 2 more: it has no readings")
 
 
 def test_the_flags_import_nothing_slow():

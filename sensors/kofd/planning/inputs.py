@@ -1,0 +1,62 @@
+"""From a user's files to the model that they describe."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from kofd.errors import KofdError
+from kofd.planning.history import from_history
+from kofd.planning.matrix import from_matrix
+from kofd.planning.model import Model
+from kofd.planning.sites import sites_from
+from kofd.planning.spatial import from_coordinates
+from kofd.recording import Options, Recording, Source, Table, read, read_table
+
+TABLES = ("edges", "predict_at")
+
+Found = TypeVar("Found", Recording, Table)
+
+
+def read_model(
+    budget: float,
+    *,
+    history: Source | None = None,
+    sites: Source | None = None,
+    matrix: Source | None = None,
+    built: int = 0,
+    options: Options | None = None,
+    remark: Callable[[str], object] = lambda _: None,
+    progress: Callable[[float], object] | None = None,
+    **assumed: Any,
+) -> Model:
+    """A model fine enough for `budget` new sites, beside `built` that `sites` does not mark.
+
+    `options` apply to the history, the matrix, or else the sites. `remark` is told whatever is
+    assumed or left out. The rest goes to `from_history`, `from_matrix` or `from_coordinates`.
+    """
+    if history is not None and matrix is not None:
+        raise KofdError("give --history or --matrix, not both")
+
+    def told(found: Found) -> Found:
+        for line in found.account.remarks():
+            remark(line)
+        return found
+
+    is_alone = history is None and matrix is None
+    known = None
+    if sites is not None:
+        known = sites_from(told(read_table(sites, options if is_alone else None)))
+    size = built + (known.affordable(budget) if known else math.ceil(budget))
+    assumed |= {key: told(read_table(assumed[key])) for key in TABLES if key in assumed}
+    if history is not None:
+        recording = told(read(history, options, progress=progress))
+        model = from_history(recording, known, size=size, **assumed)
+    elif matrix is not None:
+        model = from_matrix(told(read_table(matrix, options)), known, **assumed)
+    elif known:
+        model = from_coordinates(known, size=size, **assumed)
+    else:
+        raise KofdError("give the candidates as --history, --sites or --matrix")
+    for note in (*model.sites.notes, *model.notes):
+        remark(note)
+    return model
