@@ -24,6 +24,7 @@ RECENT_SHARE = 0.6  # of the error bar's variance
 GAIN_PRIOR = 0.004  # the correction stays small until it has earned more
 CLASS_GAIN_PRIOR = 0.02  # the same in log odds
 START_DRIFT = 0.4  # the gain on the slow drift of the residuals, which is usually real
+FEW_LABELS = 30.0  # with fewer, the errors so far understate those to come
 GAIN_DRIFT = 1e-5  # lets a gain move by 0.1 in 1,000 labels
 SHAPE = 0.2  # the cues of height and bend are scaled down, to give them a tighter prior
 
@@ -72,6 +73,7 @@ def serve(label: Record, note: Record, hidden: float, volatility: float) -> tupl
     low, high = 2 * label.low - label.old_low, 2 * label.high - label.old_high
     served = min(max(mixed + unit * shift, low), high)
     variance = _variance(label) * (label.noise + hidden) / (label.noise + label.hidden)
+    variance *= 1 + FEW_LABELS / (label.scale.varied + FEW_LABELS)
     note.signs[0] = within(2 * np.log(volatility), 2.0)
     note.signs[1] = np.log(0.5 + min(abs(served - label.anchor) / sigma, 8.0))
     stretch = 0.0
@@ -130,9 +132,10 @@ def score(label: Record, note: Record, residual: float) -> float:
         precision = weight / max(label.noise, miss**2 / 16)
         _learn_gains(label, note, precision * miss * unit, precision * unit**2)
         youth = 1 + 200 / (label.scale.varied + 50)  # the first labels must find the bar quickly
-        change = STRETCH_RATE / 3 * youth * ((abs(miss) > Z90 * std) - 0.1)
+        change = STRETCH_RATE / 3 * ((abs(miss) > Z90 * std) - 0.1)
         for i in range(len(label.stretch)):
-            label.stretch[i] = within(label.stretch[i] + change * _sign(note, i), 1.0)
+            step = change * _sign(note, i) * (youth if i == SIGNS else 1.0)
+            label.stretch[i] = within(label.stretch[i] + step, 1.0)
     rate = max(3 / (label.scale.varied + 3), NOISE_RATE)
     last, label.residual = label.residual, within(residual, limit)
     agreement = label.residual * last / max(variance, (label.residual**2 + last**2) / 4)
