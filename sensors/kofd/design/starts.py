@@ -74,7 +74,7 @@ def any_design(problem: Problem, value: Floats, rng: np.random.Generator) -> Arr
             "parameters: raise the budget, or give a prior"
         )
     raise KofdError(
-        f"found no {problem.count or 'affordable'} sites at least {problem.min_distance:.4g} apart"
+        f"found no {problem.count or 'affordable'} sites that far apart"
         f"{' that identify the model' * bool(problem.unknowns.size)}: lower the least distance"
         + " or the budget"
         * bool(problem.count)

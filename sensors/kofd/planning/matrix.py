@@ -43,6 +43,10 @@ def from_matrix(
     else:
         sites = sites.called(names, source) if sites else Sites(names)
     rows = _numbers(table, columns)
+    if family and len(beta) != len(columns):
+        raise KofdError(
+            f"a {family} model needs --beta with a guess for each of {listed(columns, 8)}"
+        )
     if family:
         rows = design.glm_rows(rows, beta, family)
     elif len(beta):

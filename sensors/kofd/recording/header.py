@@ -258,5 +258,5 @@ def _fitted(names: Row, below: Sequence[Row], data: Sequence[Row], shape: Shape)
     cells = _cells(names, data, shape)
     width = max([shape.width, *(index + 1 for index, cell in enumerate(cells) if cell)])
     units = next((each for row in below if _is_units(each := _cells(row, data, shape))), [])
-    units = [unit.strip("[]()") for unit in units]
+    units = [unit.strip("[]()").removeprefix("-") for unit in units]  # a dash is the lack of one
     return Header((cells + [""] * width)[:width], list(data), names.line, units[:width])

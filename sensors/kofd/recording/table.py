@@ -18,6 +18,8 @@ from kofd.recording.options import Options
 from kofd.recording.sources import Source, opened
 from kofd.spreadsheet import unescape
 
+ONLY_FOR_RECORDINGS = ("time", "date_order", "time_format", "period", "sensor_column")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -48,6 +50,10 @@ class Table:
 def read_table(source: Source, options: Options | None = None) -> Table:
     """Rows stay in file order, and no number is taken for a marker unless `missing` names it."""
     options = options or Options()
+    for option in ONLY_FOR_RECORDINGS:
+        if getattr(options, option):
+            flag = option.replace("_", "-")
+            raise KofdError(f"--{flag} is for a recording, not for a table of sites or a matrix")
     with opened(source, options) as (grid, account):
         grid = renamed(grid, options.names)
         cells = _all_cells(grid, account)

@@ -1,7 +1,7 @@
 """A recording as a stream meets it: the columns of its sensors, and the label's."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from kofd import checks, recording
 from kofd.arrays import Array, Floats
@@ -35,6 +35,8 @@ def read(source: "Source | Recording", options: Options | None, target: str | No
 
 
 def task_of(target: str | None, task: Task | None) -> Task:
+    if task not in (None, *get_args(Task)):
+        raise KofdError(f"there is no task {task!r}; choose from {', '.join(get_args(Task))}")
     if target is None and task not in (None, "field"):
         raise KofdError(f"the task is {task}, so name the column to predict with --target")
     if target is not None and task == "field":

@@ -56,8 +56,6 @@ def sweep(
     trial = set_trial(script, conditions or Conditions(), levels[0], steps, unit)
     runs = _method_runs(trial, methods, levels, seeds) + _baseline_runs(trial, levels, seeds)
     _rehearse(trial, runs)
-    if progress:
-        progress(0)
 
     groups: dict[tuple[str, int | None], list[tuple[Run, Score]]] = {}
     for run, result in zip(runs, score_all(trial, runs, jobs, scheduler, progress), strict=True):

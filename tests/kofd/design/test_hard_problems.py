@@ -37,7 +37,7 @@ GRID = np.array(list(product(range(6), repeat=2)), dtype=float)
         (X, 3, {"G": 0}, "all zeros"),
         (X, 3, {"G": 1, "targets": X}, "not both"),
         (X, 3, {"min_distance": 1}, "needs positions"),
-        (X, 3, {"min_distance": 99, "positions": X}, "no 3 sites at least 99 apart"),
+        (X, 3, {"min_distance": 99, "positions": X}, "no 3 sites that far apart"),
         (X, 3, {"min_distance": 0.1, "positions": X, "method": "leverage"}, "cannot honour"),
         (X, 3, {"costs": 1, "method": "relax-greedy"}, "cannot honour"),
         (X, 3, {"exclude": [1]}, "exclude is not an option"),

@@ -63,3 +63,8 @@ def test_names_that_differ_in_a_byte_that_does_not_decode_stay_apart(reading):
     rows = "".join(f"{time},B{letter},1.5\n" for time in MINUTES for letter in "éè")
     recording = reading(("time,site,value\n" + rows).encode("cp1252"), encoding="utf-8")
     assert recording.sensors == (r"B\xe9", r"B\xe8")
+
+
+def test_a_dash_is_no_unit(reading):
+    rows = "".join(f"{time},1.5,2.5\n" for time in MINUTES)
+    assert reading("time,a,b\n-,m/s,-\n" + rows).units == {"a": "m/s"}

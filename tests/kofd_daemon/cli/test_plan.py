@@ -155,7 +155,9 @@ def test_a_daemon_serves_the_config(tmp_path):
         ("--history history.csv --budget 2 --geojson o.json", "GeoJSON needs"),
         ("--history history.csv --budget 2 --holdout 0.99", "too short"),
         ("--matrix matrix.csv --budget 2", "3 parameters need a site each"),
-        ("--matrix matrix.csv --budget 3 --family logistic", "beta has shape (0,)"),
+        ("--matrix matrix.csv --budget 3 --family logistic", "needs --beta"),
+        ("--sites sites.csv --budget 2 --period 1h", "--period is for a recording"),
+        ("--sites sites.csv --score Birr --built Birr", "is built already"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_written(flags, message):

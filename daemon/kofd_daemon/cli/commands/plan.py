@@ -125,6 +125,8 @@ def command(options: Options, as_json: bool, **flags: Any) -> None:
     from kofd.planning import wording
 
     budget = flags["budget"] or len(set(flags["score"]) - set(flags["built"]))
+    if not budget:
+        raise click.UsageError("every site to --score is built already; give --budget")
     described = {flag: given[flag] for flag in INPUTS + ASSUMED if flag in given}
     with progress_bar("Reading") as progress:
         described |= {"built": len(flags["built"]), "options": options}

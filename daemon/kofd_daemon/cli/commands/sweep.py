@@ -59,6 +59,7 @@ def command(file: str, report: str | None, as_json: bool, options: Options, **fl
     conditions = Conditions(**given)
     recording = read_aloud(file, options.including(flags["target"]))
     with progress_bar("Sweeping") as bar:
+        bar(0)  # the first run takes seconds to report
         found = sweep(recording, conditions=conditions, progress=bar, **flags)
     if as_json:
         click.echo(json.dumps(found.to_dict()))

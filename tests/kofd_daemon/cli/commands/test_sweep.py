@@ -34,6 +34,7 @@ def test_the_text_the_json_and_the_report_agree(run, tmp_path):
     ("flags", "message"),
     [
         ("--budgets 1,two", "'two' is not a valid integer"),
+        ("--task regresion", "there is no task 'regresion'"),
         ("--budgets 9", "from 1 to 5"),
         ("--packet-loss 10", "0.1 means 10%"),
         ("--outage-steps 5", "needs --outages"),
