@@ -206,14 +206,17 @@ def test_a_field_of_several_blocks_survives_reordering():
     assert np.array_equal(after.field_std, before.field_std[order])
 
 
-def test_reordering_the_sensors_leaves_the_prediction_as_it_was():
+def test_the_order_of_the_sensors_does_not_change_what_is_kept():
     rows = persistent(800, 60)
     learner = Learner(names(60), 6)
     play(learner, rows, rows[:, 55] - rows[:, 7])
     readings = answer(learner.ask(), rows[-1])
-    before = learner.peek(readings).prediction
+    before, twin = learner.peek(readings), Learner.load(learner.save())
     learner.set_sensors(["new", *reversed(names(60))])
-    assert learner.peek(readings).prediction == pytest.approx(before, abs=0.1)  # the experts refit
+    twin.set_sensors([*names(60), "new"])
+    after = learner.peek(readings).prediction
+    assert after == pytest.approx(twin.peek(readings).prediction)
+    assert abs(after - before.prediction) < 2 * before.std  # a change of sensors refits the experts
 
 
 def test_a_small_stream_has_a_small_state():

@@ -78,6 +78,8 @@ def predict(
     note.served, note.std = served, std
     if not 0 < note.age <= 2 * label.usual_age - 1.5:  # the weights were not fitted for such an age
         _move_anchor(label, step, served, min(std, scale.std) ** 2)
+    if not label.is_class:
+        std *= 1 + 4 / scale.varied  # as Student's t does, for a bar that rests on few labels
     return scale.origin + served, std, scale.varied > label.next_review
 
 
