@@ -1,4 +1,4 @@
-"""Names for the array types that kofd passes around."""
+"""The array types that kofd passes around."""
 
 from typing import Any
 
@@ -9,3 +9,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Array = NDArray[Any]
+
+
+def copied(array: Array) -> Array:
+    """As `array.copy()`, which goes through records field by field and is many times slower."""
+    return np.ndarray(array.shape, array.dtype, bytearray(array.tobytes()))

@@ -3,12 +3,14 @@
 import contextlib
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 log = logging.getLogger(__name__)
@@ -43,16 +45,18 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     return compile_
 
 
-_entry_points: dict[Any, Any] = {}
-
-
-def direct(compiled: Function, *examples: Any) -> Function:
-    """A kernel for arguments of just these types, without numba's look at them on each call.
+class Entry(Generic[Arguments, Result]):
+    """A way into a kernel whose `call` skips numba's look at the argument types.
 
     That look costs a microsecond for a few record arrays, which is more than a small step does.
-    The caller answers for every later argument's type, dimensions and C order.
+    Every call must pass contiguous arrays of the same types as the first.
     """
-    if compiled not in _entry_points:
-        signature = tuple(numba.typeof(example) for example in examples)
-        _entry_points[compiled] = cast(Any, compiled).compile(signature)
-    return cast(Function, _entry_points[compiled])
+
+    call: Callable[Arguments, Result]
+
+    def __init__(self, compiled: Callable[Arguments, Result]) -> None:
+        def first(*arguments: Arguments.args, **none: Arguments.kwargs) -> Result:
+            self.call = cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
+            return self.call(*arguments, **none)
+
+        self.call = first

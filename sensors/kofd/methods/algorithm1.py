@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from kofd import draws
-from kofd.arrays import Array, Floats, Indices, Mask
-from kofd.compiled import direct, kernel
+from kofd.arrays import Array, Floats, Indices, Mask, copied
+from kofd.compiled import Entry, kernel
 from kofd.methods import ball, losses
 from kofd.methods.base import Plan
 from kofd.methods.linear import READING, Linear, prediction, scaled_label, scaled_reading
-from kofd.methods.scaling import SCALE
 from kofd.settings import Settings
 from kofd.steps import Estimate, Estimates
 
@@ -94,6 +93,9 @@ def _default_step_size(core: Any, d: int, x: Array) -> float:
     return 4 * eta if core.loss == losses.LOGISTIC else eta  # which curves a quarter as much
 
 
+_SUBSETS, _OBSERVE, _LEARN = Entry(draws.subsets), Entry(_observe), Entry(_learn)
+
+
 class Algorithm1(Linear):
     oblivious = True
 
@@ -103,20 +105,17 @@ class Algorithm1(Linear):
         radius = 10 * math.sqrt(len(settings.sensors))
         super().__init__(settings, "logistic" if classify else "squared", radius)
         self._arrays = (self.core, self.scales, self.entries, self.awaiting)
-        self._slots, rows = len(self.awaiting), np.empty((1, 1), np.int32)
-        self._subsets = direct(draws.subsets, 0, 0, rows[0], 0, rows)
-        self._observe = direct(_observe, 0, rows[0], np.empty(1), *self._arrays)
-        self._learn = direct(_learn, 0, 0.0, *self._arrays)
+        self._slots = len(self.awaiting)
 
     def choose(self, step: int, plan: Plan, fixed: int, available: Mask) -> None:
         rows = plan.sensors[fixed:] if fixed else plan.sensors
-        self._subsets(self.settings.seed, step + fixed, self.pool(available), self.width, rows)  # 3
+        _SUBSETS.call(self.settings.seed, step + fixed, self.pool(available), self.width, rows)  # 3
 
     def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
-        return Estimate(step, self._observe(step % self._slots, read, values, *self._arrays))
+        return Estimate(step, _OBSERVE.call(step % self._slots, read, values, *self._arrays))
 
     def learn(self, step: int, label: float) -> None:
-        self._learn(step % self._slots, label, *self._arrays)
+        _LEARN.call(step % self._slots, label, *self._arrays)
 
     def observe_block(
         self, step: int, plan: Plan, values: Floats, labels: Floats, delay: int
@@ -126,9 +125,9 @@ class Algorithm1(Linear):
         return Estimates(step, predictions)
 
     def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
-        scales = np.frombuffer(bytearray(self.scales.tobytes()), SCALE)  # `copy` is far slower
+        scales = copied(self.scales)
         x = np.zeros((1, min(len(read), self.width)), READING)  # weights fit sums of k terms
-        return Estimate(step, self._observe(0, read, values, self.core, scales, self.entries, x))
+        return Estimate(step, _OBSERVE.call(0, read, values, self.core, scales, self.entries, x))
 
     def average(self) -> Floats:
         return ball.average(self.core[0], self.entries)

@@ -4,6 +4,7 @@ The learner owns names, checks and the order of steps. A method sees only sensor
 numbers that are NaN (no reading) or within ±`MAX_VALUE`. Steps are observed in order from 0. Each
 gets at most one label, at most `label_window` steps after the newest step, so a ring of
 `label_window + 1` slots holds all that awaits one. Class labels arrive as 0.0 or 1.0.
+Arrays are contiguous and of the types named here, as `kofd.compiled.Entry` needs.
 """
 
 from abc import ABC, abstractmethod

@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike
 
 from kofd import checks
 from kofd.arrays import Array
-from kofd.compiled import direct
+from kofd.compiled import Entry
 from kofd.drift import DriftWatch
 from kofd.learner import Learner
 from kofd.steps import Estimate, Estimates
 from kofd.stream import scores
 from kofd.stream.settings import StreamSettings
+
+_CLOSE_STEP, _LABEL_STEP = Entry(scores.close_step), Entry(scores.label_step)
 
 
 class _Saved(msgspec.Struct):
@@ -42,10 +44,6 @@ class Stream:
         self.left_out: Counter[str] = Counter()  # bad readings, by reason
         self.drift: DriftWatch | None = None  # set by whoever wants `drifts` counted; not saved
         self.drifts = 0
-        step = (0, np.empty(0, np.int32), np.empty(0), 0, 0.0, 0.0, 0.0)
-        self._close_step = direct(
-            scores.close_step, self._totals, self.sensors, self._served, *step
-        )
 
     @property
     def totals(self) -> Any:
@@ -66,7 +64,7 @@ class Stream:
         read, values = learner.told
         if task == "field":
             self._score_field(estimate, hidden)
-        loss = self._close_step(
+        loss = _CLOSE_STEP.call(
             self._totals,
             self.sensors,
             self._served,
@@ -87,7 +85,7 @@ class Stream:
     def label(self, step: int, label: Any) -> bool:
         known = checks.label(label, self.settings.task)
         if is_new := self.learner.label(step, known):
-            self._watch(scores.label_step(self._totals, self._served, step, known))
+            self._watch(_LABEL_STEP.call(self._totals, self._served, step, known))
         return is_new
 
     def amend(self, step: int, readings: Mapping[str, Any]) -> dict[str, str]:

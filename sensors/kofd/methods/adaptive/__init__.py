@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kofd.arrays import Array, Floats, Indices, Mask
+from kofd.arrays import Array, Floats, Indices, Mask, copied
 from kofd.errors import TooLarge
 from kofd.methods.adaptive import choice, shortlist, timetable
 from kofd.methods.adaptive.blend import SLOW, START_DRIFT
@@ -65,29 +65,28 @@ class Adaptive(Method):
 
     def choose(self, step: int, plan: Plan, fixed: int, available: Mask) -> None:
         sensors, network, covariances = self._filter
-        rows = every = np.ascontiguousarray(plan.sensors, np.int32)
+        rows = plan.sensors
         if len(rows) > 1:
             skipped = max(fixed - LOOK_BACK, 0)
             step, rows, fixed = step + skipped, rows[skipped:], fixed - skipped
-            sensors, covariances = sensors.copy(), covariances.copy()
+            sensors, covariances = copied(sensors), covariances.copy()
         choice.choose.call(sensors, network, covariances, step, rows, fixed, available)
-        if every is not plan.sensors:
-            plan.sensors[:] = every
 
     def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
         return self._close(self._regression, step, read, values)
 
     def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
-        sensors, network, covariances = (array.copy() for array in self._filter)
+        sensors, network, covariances = map(copied, self._filter)
         field, std, expected = np.empty(self._d), np.empty(self._d), np.empty((2, self._d))
-        read, values = np.ascontiguousarray(read, np.int32), np.ascontiguousarray(values, float)
         hidden = advance.call(sensors, network, covariances, read, values, field, std, expected)
         if not (regression := self._regression):
             return Estimate(step, None, None, field, std)
-        slot = [step % len(regression.ring)]
-        kept = regression.label.copy(), regression.ring[slot], regression.notes[slot]
+        slot = step % len(regression.ring)
+        changed = regression.label, regression.ring[slot], regression.notes[slot : slot + 1]
+        kept = [part.tobytes() for part in changed]
         prediction, spread, _ = predict.call(sensors, network, *regression, step, hidden)
-        regression.label[:], regression.ring[slot], regression.notes[slot] = kept
+        for part, before in zip(changed, kept, strict=True):
+            part.view(np.uint8).data[:] = before  # type: ignore[call-overload]
         return Estimate(step, prediction, spread, field, std)
 
     def learn(self, step: int, label: float) -> None:
@@ -119,19 +118,22 @@ class Adaptive(Method):
     ) -> Estimate:
         sensors, network, covariances = self._filter
         field, std = np.empty(self._d), np.empty(self._d)
-        read, values = np.ascontiguousarray(read, np.int32), np.ascontiguousarray(values, float)
         hidden = advance.call(
             sensors, network, covariances, read, values, field, std, self.expected
         )
         if not regression:
             return Estimate(step, None, None, field, std)
-        prediction, spread, review_due = predict.call(sensors, network, *regression, step, hidden)
+        label, listed, moments, models, ring, notes = regression  # far faster than a starred call
+        prediction, spread, review_due = predict.call(
+            sensors, network, label, listed, moments, models, ring, notes, step, hidden
+        )
         if review_due and shortlist.review.call(sensors, *regression):
             refit.call(sensors, *regression[:4], EXPERTS)
         return Estimate(step, prediction, spread, field, std)
 
-    def _teach(self, regression: Regression, step: int, label: float) -> None:
-        if due := learn.call(*regression, step, label):
+    def _teach(self, regression: Regression, step: int, value: float) -> None:
+        label, listed, moments, models, ring, notes = regression
+        if due := learn.call(label, listed, moments, models, ring, notes, step, value):
             refit.call(self._filter.sensors, *regression[:4], due)
 
 

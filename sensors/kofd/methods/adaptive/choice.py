@@ -6,11 +6,11 @@ from kofd.arrays import Array, Floats, Indices, Mask
 from kofd.draws import key
 from kofd.methods.adaptive.dynamics import propagate
 from kofd.methods.adaptive.matrices import add_squares
-from kofd.methods.adaptive.options import Entry
+from kofd.methods.adaptive.options import entry
 from kofd.methods.adaptive.worth import APPEAL, ROWS, appraise, best_of, suppose
 
 
-@Entry
+@entry
 def choose(
     sensors: Array,
     networks: Array,

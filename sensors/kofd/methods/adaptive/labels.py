@@ -12,7 +12,7 @@ from kofd.methods.adaptive.blend import score, serve
 from kofd.methods.adaptive.cycles import angle
 from kofd.methods.adaptive.examples import accumulate, forget_waves, gather
 from kofd.methods.adaptive.matrices import within
-from kofd.methods.adaptive.options import LEAF, Entry
+from kofd.methods.adaptive.options import LEAF, entry
 from kofd.methods.adaptive.regression import MEMORY, WEIGHTS, mixed_weight
 from kofd.methods.adaptive.scaling import absorb
 from kofd.methods.adaptive.state import EXPERTS, WAVES, Record
@@ -39,7 +39,7 @@ def _move_anchor(label: Record, step: int, value: float, variance: float) -> Non
     label.anchored, label.anchor, label.anchor_variance = step, value, variance
 
 
-@Entry
+@entry
 def predict(
     sensors: Array,
     networks: Array,
@@ -83,7 +83,7 @@ def predict(
     return scale.origin + served, std, scale.varied > label.next_review
 
 
-@Entry
+@entry
 def learn(
     labels: Array,
     shortlist: Indices,

@@ -10,7 +10,7 @@ from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
 from kofd.methods.adaptive.examples import EXTRAS, MEMORIES
 from kofd.methods.adaptive.matrices import extend_factor, factorise
-from kofd.methods.adaptive.options import INNER, LEAF, Entry, index
+from kofd.methods.adaptive.options import INNER, LEAF, entry, index
 from kofd.methods.adaptive.state import EXPERTS, Record
 
 WEIGHTS, PRIOR, DOUBT = range(3)  # rows of an expert's model; doubt is the posterior variance
@@ -147,7 +147,7 @@ def mixed_weight(label: Record, models: Floats, i: int) -> float:
     return weight
 
 
-@Entry
+@entry
 def refit(
     sensors: Array, labels: Array, shortlist: Indices, moments: Floats, models: Floats, experts: int
 ) -> None:

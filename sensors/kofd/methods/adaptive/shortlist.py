@@ -9,7 +9,7 @@ import numpy as np
 from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
 from kofd.methods.adaptive.examples import accumulate, gather
-from kofd.methods.adaptive.options import INNER, Entry
+from kofd.methods.adaptive.options import INNER, entry
 from kofd.methods.adaptive.regression import mixed_weight
 from kofd.methods.adaptive.state import EXPERTS
 
@@ -70,7 +70,7 @@ def _swap(sensors: Array, shortlist: Indices, models: Floats, merit: Floats) -> 
     return True
 
 
-@Entry
+@entry
 def review(
     sensors: Array,
     labels: Array,

@@ -9,7 +9,7 @@ from kofd.methods.adaptive.dynamics import forecast, learn_dynamics, propagate
 from kofd.methods.adaptive.filtering import calibrate, condition, error_bar
 from kofd.methods.adaptive.matrices import dot, rescale
 from kofd.methods.adaptive.noise import UPKEEP_EVERY, introduce, keep_up, learn_noise
-from kofd.methods.adaptive.options import LEAF, Entry
+from kofd.methods.adaptive.options import LEAF, entry
 from kofd.methods.adaptive.scaling import absorb
 
 WIDE = 64  # sensors
@@ -48,7 +48,7 @@ def _hidden_variance(block: Array, error: Floats, weights: Floats) -> float:
     return max(hidden, 0.0)
 
 
-@Entry
+@entry
 def advance(
     sensors: Array,
     networks: Array,
