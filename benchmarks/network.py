@@ -48,23 +48,32 @@ class Gateways(threading.Thread):
                 for dealer in halves:
                     send(dealer, "ping")
             for dealer, _ in poller.poll(100):
-                self.hear(dealer, halves[dealer], msgpack.unpackb(dealer.recv()))
+                while dealer.get(zmq.EVENTS) & zmq.POLLIN:
+                    self.hear(dealer, halves[dealer], msgpack.unpackb(dealer.recv()))
         context.destroy(linger=0)
 
     def hear(self, dealer, halves, message):
+        half = halves[0][1]
         if query := message.get("query"):
-            name, step, half = query["stream"], query["step"], halves[0][1]
-            row = ROWS[(step + 5 * int(name)) % len(ROWS)]
-            readings = {sensor: row[COLUMN[sensor]] for sensor in query["sensors"]}
-            send(dealer, "report", stream=name, gateway=str(half), step=step, readings=readings)
-            if int(name) % 2 and self.labelled.get(name) != step:
-                self.labelled[name] = step
-                send(dealer, "label", stream=name, step=step, label=row[D])
+            self.answer(dealer, query["stream"], half, query)
         elif "error" in message:
             self.refusals += 1
         elif message["ok"].get("links", len(halves)) < len(halves):
-            for name, half in halves:
-                send(dealer, "join", stream=str(name), gateway=str(half), sensors=SENSORS[half::2])
+            for number, _ in halves:
+                joining = {"stream": str(number), "gateway": str(half), "sensors": SENSORS[half::2]}
+                send(dealer, "join", id=number, **joining)
+        else:
+            for query in message["ok"].get("queries", ()):
+                self.answer(dealer, str(message["id"]), half, query)
+
+    def answer(self, dealer, name, half, query):
+        step = query["step"]
+        row = ROWS[(step + 5 * int(name)) % len(ROWS)]
+        readings = {sensor: row[COLUMN[sensor]] for sensor in query["sensors"]}
+        send(dealer, "report", stream=name, gateway=str(half), step=step, readings=readings)
+        if int(name) % 2 and self.labelled.get(name) != step:
+            self.labelled[name] = step
+            send(dealer, "label", stream=name, step=step, label=row[D])
 
 
 def send(dealer, op, **fields):
@@ -80,19 +89,20 @@ def timed(work, *arguments):
 def watch(served, seconds):
     counters = ("kofd_steps_total", "kofd_readings_total", "kofd_missed_deadlines_total")
     counters += ("kofd_overruns_total", "process_cpu_seconds_total")
-    before, scrapes, end = [metric(served, name) for name in counters], [], time.time() + seconds
+    before, scrapes, end = scrape(served), [], time.time() + seconds
     while time.time() < end:
         time.sleep(0.73)  # so that scrapes fall on every part of the period
         scrapes.append(timed(scrape, served))
+    after = scrape(served)
     steps, readings, missed, overruns, cpu = (
-        metric(served, name) - was for name, was in zip(counters, before, strict=True)
+        metric(after, name) - metric(before, name) for name in counters
     )
     print(f"{steps:,.0f} steps with {readings / steps:.2f} readings each in {seconds} s")
     print(f"missed deadlines: {missed:.0f}; steps that could not open in time: {overruns:.0f}")
     print(f"daemon's CPU: {cpu / seconds:.0%} of a core")
     print(f"scrape: {statistics.median(scrapes):.3f} s median, {max(scrapes):.3f} s worst")
-    print(f"memory: {metric(served, 'process_resident_memory_bytes') / 1e6:.0f} MB")
-    print(f"state: {metric(served, 'kofd_store_size_bytes') / 1e6:.0f} MB")
+    print(f"memory: {metric(after, 'process_resident_memory_bytes') / 1e6:.0f} MB")
+    print(f"state: {metric(after, 'kofd_store_size_bytes') / 1e6:.0f} MB")
 
 
 def main(count, seconds):
@@ -112,7 +122,8 @@ def main(count, seconds):
             served.process.wait()
             print(f"answers again {timed(served.start):.1f} s after a kill")
             time.sleep(5)
-            print(f"memory then: {metric(served, 'process_resident_memory_bytes') / 1e6:.0f} MB")
+            memory = metric(scrape(served), "process_resident_memory_bytes")
+            print(f"memory then: {memory / 1e6:.0f} MB")
         finally:
             gateways.stopping = True
             gateways.join()

@@ -3,13 +3,13 @@
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from urllib.request import ProxyHandler, build_opener
 
 import tomli_w
 
-from kofd_client import Client
+from kofd_client import Client, Unreachable
 
 
 def free_port():
@@ -30,8 +30,11 @@ def daemon(folder, streams, **settings):
     def start():
         command = [sys.executable, "-m", "kofd_daemon", "serve", folder / "kofd.toml"]
         served.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-        with Client(served.endpoint, timeout=300) as client:
-            client.streams()
+        with Client(served.endpoint, timeout=2) as client:
+            while served.process.poll() is None:
+                with suppress(Unreachable):
+                    return client.streams()
+        raise SystemExit(f"the daemon did not start; try {' '.join(map(str, command))}")
 
     served.start = start
     try:
@@ -47,10 +50,8 @@ def scrape(served):
         return page.read().decode()
 
 
-def metric(served, name):
-    """The sum of a metric over its labels."""
-    lines = [
-        line for line in scrape(served).splitlines() if line.startswith((f"{name} ", f"{name}{{"))
-    ]
+def metric(page, name):
+    """The sum of a metric over its labels, from a scrape."""
+    lines = [line for line in page.splitlines() if line.startswith((f"{name} ", f"{name}{{"))]
     assert lines, f"there is no metric {name}"
     return sum(float(line.rpartition(" ")[2]) for line in lines)

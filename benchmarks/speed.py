@@ -31,7 +31,7 @@ from river import linear_model, preprocessing
 import kofd
 from kofd.wind import Wind
 from kofd_client import Client, wire
-from serving import daemon, free_port, metric
+from serving import daemon, free_port, metric, scrape
 
 SIZES = [(12, 3), (100, 10), (1000, 32)]
 STEPS, SINGLE_STEPS, STREAMS = 200_000, 10_000, 32
@@ -254,7 +254,7 @@ def memory(d, k):
         with serving as served, Client(served.endpoint) as client:
             for _ in range(10_000_000 // STEPS):
                 blocks(client.stream("0"), load, 100_000)
-                sizes.append(metric(served, "process_resident_memory_bytes") / 1e6)
+                sizes.append(metric(scrape(served), "process_resident_memory_bytes") / 1e6)
     print(
         f"({d}, {k}): {sizes[4]:.0f} MB after 1 million steps, "
         f"{sizes[-1]:.0f} MB after 10 million, {max(sizes):.0f} MB at most"

@@ -1,5 +1,6 @@
 """Real daemons on loopback, in a thread or in a process of their own."""
 
+import os
 import random
 import socket
 import subprocess
@@ -20,18 +21,17 @@ from kofd_daemon.server import Server
 from playing import names
 
 PATIENCE = 120  # seconds; the first start compiles, perhaps on a busy machine
-_given = set()
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 8
+_ports = iter(random.SystemRandom().sample(range(10_000 + _worker, 32_000, 8), 2000))
 
 
 def free_port():
     """One below the ephemeral range, so that no outgoing connection takes it during a restart."""
-    while True:
-        port = random.SystemRandom().randrange(10_000, 32_000)
+    for port in _ports:
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
-            if port not in _given:
-                _given.add(port)
-                return port
+            return port
+    raise OSError("no free port is left")
 
 
 def stream(d=6, k=3, **settings):

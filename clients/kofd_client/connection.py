@@ -140,8 +140,8 @@ class Connection:
             pass  # the queue is full, which is no worse than a message lost on the way
 
     def _dial(self) -> None:
-        socket = self._socket = zmq.Context.instance().socket(zmq.DEALER)
-        self._timeout = -1
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket, self._timeout = socket, -1
         socket.linger, socket.sndhwm, socket.ipv6 = 0, 2 * wire.WINDOW, "[" in self.endpoint
         if self._keys:
             socket.curve_publickey, socket.curve_secretkey, socket.curve_serverkey = self._keys

@@ -58,9 +58,9 @@ class Clocks:
                     self.arm(name)
 
     def catch_up(self, name: str, now: float) -> None:
-        """Open and close all that is due in one stream, without waiting for its turn."""
+        """Bring one stream to the step of this moment, without waiting for its turn."""
         clocked = self._ledger.service(name).clocked
-        while clocked and clocked.overdue(now):
+        while clocked and clocked.overdue(now) and not clocked.is_current(now):
             self._tick(name, now)
             self.arm(name)
 

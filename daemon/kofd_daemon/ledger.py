@@ -3,15 +3,17 @@
 1. An event is applied in memory, and its entry waits in a batch. Nobody is told before `commit`.
 2. If a commit fails, or an event fails other than by refusal, the streams that it touched are
    read back from the store. Memory is then again just what was acknowledged.
-3. Snapshots follow the work done, not the clock, so that recovery has at most `MAX_LAG` to redo.
+3. Snapshots follow the work done, not the clock, so that recovery has about `MAX_LAG` to redo.
+   They wait for a lull, unless they have fallen far behind.
 """
 
 import logging
+import math
 import sqlite3
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from msgspec import Raw
 
@@ -23,20 +25,24 @@ from kofd_daemon.journal import Entry, Event
 from kofd_daemon.messages import encode
 from kofd_daemon.service import Outcome, Service
 
-MAX_LAG = 1.0  # seconds of work
-READ_RATE = 2e8  # bytes of journal that recovery reads in a second
+MAX_LAG = 1.0  # seconds of work; half as much again before a snapshot holds requests up
+READ_RATE = 2e8  # bytes of journal that recovery reads in a second, needed or not
+BUSY_SHARE = 0.2  # of a busy daemon's time that snapshots may take, or it would fall behind
+GROUP = 2**21  # bytes of snapshots that share a commit
 MAX_AGE = 3600.0  # seconds that a quiet stream may keep old rows from being dropped
 RETRY = 0.5  # seconds between tries of a store that has failed
 
 log = logging.getLogger(__name__)
 
 
-class _Unsaved(NamedTuple):
-    """A stream's first entry since its snapshot."""
+@dataclass(slots=True)
+class _Unsaved:
+    """What the journal holds of a stream since its snapshot."""
 
-    row: int
-    work: float
+    row: int  # of its first entry
     time: float
+    offset: int  # bytes written before that row
+    work: float = 0.0  # seconds that its entries took
 
 
 class Ledger:
@@ -44,8 +50,10 @@ class Ledger:
         self.config, folder = config, config.folder
         self.services: dict[str, Service] = {}
         self.failure: Unavailable | None = None  # why the last write failed, until one succeeds
-        self.failures = self.commits = self.batch_bytes = 0
-        self.commit_seconds = self._work = self._retry_at = self._next_prune = 0.0
+        self.failures = self.commits = self.batch_bytes = self._written = 0
+        self.commit_seconds = self._work = self._retry_at = self._next_prune = (
+            self._next_hold_up
+        ) = 0.0
         self._batch: list[Entry] = []
         self._unsaved: dict[str, _Unsaved] = {}  # oldest first
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -63,6 +71,11 @@ class Ledger:
             stack.callback(self._reader.close)  # so that the writer is last, and folds its log in
             self._resources = stack.pop_all()
         self.size = self._writer.size()
+
+    @property
+    def behind(self) -> bool:
+        """Whether snapshots are waiting for a lull."""
+        return self._work >= MAX_LAG
 
     def service(self, name: str) -> Service:
         try:
@@ -93,9 +106,7 @@ class Ledger:
         if outcome.changed:
             self._batch.append(Entry(name, now, Raw(encoded), outcome.record))
             self.batch_bytes += len(encoded) + len(outcome.answer)
-            if name not in self._unsaved:
-                self._unsaved[name] = _Unsaved(self._writer.last_row + 1, self._work, now)
-            self._work += time.perf_counter() - start
+            self._owe(name, self._writer.last_row + 1, now, time.perf_counter() - start)
         return outcome
 
     def commit(self) -> None:
@@ -111,7 +122,7 @@ class Ledger:
             raise self._failed(error) from None
         self.commits += 1
         self.commit_seconds += time.perf_counter() - start
-        self._work += len(entries) / READ_RATE
+        self._written += len(entries)
         if self.failure:
             log.warning("the state can be written again")
             self.failure = None
@@ -122,21 +133,22 @@ class Ledger:
             name: new for name, new in services.items() if new is not self.services.get(name)
         }
         leaving = {name: old for name, old in self.services.items() if name not in services}
-        self._snapshot({**changed, **{n: s for n, s in leaving.items() if n in self._unsaved}})
+        changed |= {name: old for name, old in leaving.items() if name in self._unsaved}
+        self._snapshot(changed, map(Service.save, changed.values()))
         self.services = dict(services)
 
-    def tidy(self, now: float) -> None:
+    def tidy(self, now: float, *, lull: bool) -> None:
         """Between batches: take the snapshots that are due, and drop what has expired."""
         if self.failure:
             return
         try:
-            while self._unsaved:
-                name, oldest = next(iter(self._unsaved.items()))
-                if self._work - oldest.work < MAX_LAG and now - oldest.time < MAX_AGE:
-                    break
-                self._snapshot({name: self.services[name]})
-                if time.time() - now > 0.01:  # a snapshot takes no longer than the work behind it
-                    break
+            self.commit()
+            start = time.monotonic()
+            may_hold_up = start >= self._next_hold_up
+            if (lull or may_hold_up) and (due := self._due(now, MAX_LAG * (1 if lull else 1.5))):
+                self._snapshot(due, due.values())
+                self._writer.fold_log()
+                self._next_hold_up = start + (time.monotonic() - start) / BUSY_SHARE
             if (clock := time.monotonic()) >= self._next_prune:
                 self._next_prune = clock + 0.25
                 days, megabytes = self.config.retention_days, self.config.retention_mb
@@ -151,19 +163,40 @@ class Ledger:
         """Snapshot what the time allows, which only makes the next start faster, and let go."""
         with self._resources, suppress(Unavailable):
             end = time.monotonic() + seconds
-            while self._unsaved and time.monotonic() < end:
-                self._snapshot({name: self.services[name] for name in list(self._unsaved)[:20]})
+            self.commit()
+            while time.monotonic() < end and (due := self._due(0, -math.inf)):
+                self._snapshot(due, due.values())
 
-    def _snapshot(self, services: Mapping[str, Service]) -> None:
+    def _snapshot(self, names: Collection[str], snapshots: Iterable[bytes]) -> None:
         self.commit()
-        rows = (unsaved.row for name, unsaved in self._unsaved.items() if name not in services)
-        snapshots = ((name, service.save()) for name, service in services.items())
+        rows = (unsaved.row for name, unsaved in self._unsaved.items() if name not in names)
         try:
-            self._writer.snapshot(snapshots, next(rows, self._writer.last_row + 1))
+            self._writer.snapshot(
+                zip(names, snapshots, strict=True), next(rows, self._writer.last_row + 1)
+            )
         except sqlite3.Error as error:
             raise self._failed(error) from None
-        for name in services:
-            self._unsaved.pop(name, None)
+        for name in names:
+            if saved := self._unsaved.pop(name, None):
+                self._work -= saved.work
+
+    def _owe(self, name: str, row: int, now: float, work: float) -> None:
+        if (unsaved := self._unsaved.get(name)) is None:
+            unsaved = self._unsaved[name] = _Unsaved(row, now, self._written)
+        unsaved.work += work
+        self._work += work
+
+    def _due(self, now: float, lag: float) -> dict[str, bytes]:
+        """Snapshots of the streams that have waited longest, while recovery would be too slow."""
+        due: dict[str, bytes] = {}
+        work, size = self._work, 0
+        for name, unsaved in self._unsaved.items():
+            slow = work + (self._written - unsaved.offset) / READ_RATE >= lag
+            if size > GROUP or not (slow or now - unsaved.time > MAX_AGE):
+                break
+            due[name] = self.services[name].save()
+            work, size = work - unsaved.work, size + len(due[name])
+        return due
 
     def _failed(self, error: sqlite3.Error) -> Unavailable:
         if not self.failure:
@@ -182,17 +215,16 @@ class Ledger:
         def redo(row: int, entries: list[Entry]) -> None:
             for entry in entries:
                 if row > upto.get(entry.stream, row):
-                    self._unsaved.setdefault(entry.stream, _Unsaved(row, self._work, entry.time))
                     start, encoded = time.perf_counter(), bytes(entry.event)
                     services[entry.stream].apply(journal.decode_event(encoded), encoded, entry.time)
-                    self._work += time.perf_counter() - start
+                    self._owe(entry.stream, row, entry.time, time.perf_counter() - start)
 
         expected = reader.replay_from
         for row, entries in reader.journal(expected):
             if row != expected:
                 raise reader.damaged(f"journal row {expected} is missing")
             redo(row, journal.decode_entries(entries))
-            expected += 1
+            expected, self._written = expected + 1, self._written + len(entries)
         redo(expected, self._batch)
         for name, service in services.items():
             if old := self.services.get(name):

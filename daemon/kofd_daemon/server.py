@@ -20,6 +20,7 @@ from kofd_daemon.router import Router
 IDLE = 100  # milliseconds between looks at the signals while nothing happens
 BATCH_SECONDS, BATCH_BYTES = 0.005, 2**22  # a batch ends here even if more requests wait
 CHORES = 0.01  # seconds between turns for housekeeping and for the other threads
+LULL = 0.05  # seconds to the next step that leave time for snapshots
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class Server:
         with self._resources:
             daemon.clocks.start(time.time())
             while not self.stopping:
-                self._read_batch()
+                waited = self._read_batch()
                 now = time.time()
                 for address, _, message in daemon.finish(now):
                     if not router.send(address, message):
@@ -60,14 +61,19 @@ class Server:
                 if (clock := time.monotonic()) >= next_chores:
                     next_chores = clock + CHORES
                     self.health.beat(clock)
-                    self._chores(now)
+                    self._chores(now, lull=waited and daemon.clocks.due > now + LULL)
             self.health.stop()
 
-    def _read_batch(self) -> None:
+    def _read_batch(self) -> bool:
+        """Return whether the daemon has time to spare: it had to wait for the first request."""
         daemon, router = self.daemon, self.router
-        wait = (daemon.clocks.due - time.time()) * 1000
-        request = router.receive(IDLE if wait >= IDLE else max(int(wait + 0.999), 0))
+        called = time.time()
+        wait = min(
+            (daemon.clocks.due - called) * 1000, CHORES * 1000 if daemon.ledger.behind else IDLE
+        )
+        request = router.receive(max(int(wait + 0.999), 0))
         start = now = time.time()
+        flowing = False
         while request:
             address, public, payload = request
             if payload is None:
@@ -75,11 +81,14 @@ class Server:
             else:
                 daemon.handle(address, public, payload, now)
             now = time.time()
-            full = abs(now - start) > BATCH_SECONDS or daemon.ledger.batch_bytes > BATCH_BYTES
-            request = router.receive(0) if not full and router.has_more() else None
+            if abs(now - start) > BATCH_SECONDS or daemon.ledger.batch_bytes > BATCH_BYTES:
+                break
+            # Looking first is cheaper if nothing waits, and just trying is cheaper in a stream.
+            request = router.receive(0) if flowing or (flowing := router.has_more()) else None
+        return start - called > CHORES / 2
 
-    def _chores(self, now: float) -> None:
-        self.daemon.ledger.tidy(now)
+    def _chores(self, now: float, *, lull: bool) -> None:
+        self.daemon.ledger.tidy(now, lull=lull)
         self.daemon.links.expire(now)
         if self._reloading:
             self._reloading = False

@@ -44,7 +44,7 @@ class Layout(msgspec.Struct, array_like=True):
 
 
 class Snapshot(msgspec.Struct):
-    stream: bytes
+    stream: memoryview
     clocked: ClockedState | None
     answers: list[tuple[Key, bytes]]
     layouts: list[Layout]
@@ -130,7 +130,7 @@ class Service:
     def save(self) -> bytes:
         clocked = self.clocked.state if self.clocked else None
         answers = list(self._answers.known.items())
-        return encode(Snapshot(self.stream.save(), clocked, answers, self.layouts))
+        return encode(Snapshot(memoryview(self.stream.save()), clocked, answers, self.layouts))
 
     @classmethod
     def load(cls, data: bytes) -> Self:

@@ -9,9 +9,10 @@ import fcntl
 import math
 import os
 import sqlite3
+import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
@@ -25,11 +26,15 @@ CHECK_WHOLE = (
 )  # bytes; of a larger database only what recovery reads is checked, to start fast
 PAGE = 2**23  # bytes of journal per read, since a long read would keep the log from being reused
 
+# SQLite writes only the changed pages of a row that keeps its size, and most of a snapshot stays as
+# it was. So its numbers have a fixed width, and its data is padded.
+_HEAD, _PADDING = struct.Struct("<QQI"), 8192  # the last row included, the length, the checksum
+
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {FORMAT};
 CREATE TABLE journal (id INTEGER PRIMARY KEY, time REAL, checksum INTEGER, entries BLOB);
-CREATE TABLE snapshots (stream TEXT PRIMARY KEY, upto INTEGER, checksum INTEGER, data BLOB);
+CREATE TABLE snapshots (stream TEXT PRIMARY KEY, head BLOB, data BLOB);
 CREATE TABLE progress (replay_from INTEGER);
 INSERT INTO progress VALUES (1);
 PRAGMA journal_mode = WAL;
@@ -83,11 +88,13 @@ class Reader:
         return [name for (name,) in self._rows("SELECT stream FROM snapshots ORDER BY stream")]
 
     def snapshot(self, stream: str) -> Saved | None:
-        query = "SELECT upto, checksum, data FROM snapshots WHERE stream = ?"
-        for upto, checksum, data in self._rows(query, stream):
-            if not isinstance(data, bytes) or _checksum(data, stream, upto) != checksum:
-                raise self.damaged(f"the snapshot of {stream!r} fails its checksum")
-            return Saved(stream, upto, data)
+        query = "SELECT head, data FROM snapshots WHERE stream = ?"
+        for head, padded in self._rows(query, stream):
+            with suppress(TypeError, struct.error):
+                upto, length, checksum = _HEAD.unpack(head)
+                if _checksum(data := padded[:length], stream, upto) == checksum:
+                    return Saved(stream, upto, data)
+            raise self.damaged(f"the snapshot of {stream!r} fails its checksum")
         return None
 
     def journal(self, first: int = 0) -> Iterator[tuple[int, bytes]]:
@@ -157,12 +164,18 @@ class Writer:
         self.last_row = row
 
     def snapshot(self, snapshots: Iterable[tuple[str, bytes]], replay_from: int) -> None:
-        upto = self.last_row
-        rows = ((name, upto, _checksum(data, name, upto), data) for name, data in snapshots)
+        query = """INSERT INTO snapshots VALUES (?1, ?2, ?3)
+                   ON CONFLICT (stream) DO UPDATE SET head = ?2, data = ?3"""
         with self._db:
             self._execute("BEGIN")
-            self._db.executemany("INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?)", rows)
+            for name, data in snapshots:
+                head = _HEAD.pack(self.last_row, len(data), _checksum(data, name, self.last_row))
+                self._execute(query, (name, head, data + bytes(-len(data) % _PADDING)))
             self._execute("UPDATE progress SET replay_from = ?", (replay_from,))
+
+    def fold_log(self) -> None:
+        """Move the log into the database now, so that no later commit has to."""
+        self._execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def prune(self, before: float, max_bytes: float) -> None:
         """Drop rows that recovery does not need, while they are too old or there is too much."""
@@ -203,5 +216,5 @@ def create(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _checksum(data: bytes, stream: str, upto: object) -> int:
+def _checksum(data: bytes, stream: str, upto: int) -> int:
     return zlib.crc32(data, zlib.crc32(f"{stream} {upto}".encode()))

@@ -56,7 +56,8 @@ class Entry(Generic[Arguments, Result]):
 
     def __init__(self, compiled: Callable[Arguments, Result]) -> None:
         def first(*arguments: Arguments.args, **none: Arguments.kwargs) -> Result:
-            self.call = cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
-            return self.call(*arguments, **none)
+            entry_point = cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
+            self.call = call = cast(Callable[Arguments, Result], entry_point)
+            return call(*arguments, **none)
 
         self.call = first

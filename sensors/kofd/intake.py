@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ class Intake:
             if sensor.missing or sensor.min > -MAX_VALUE or sensor.max < MAX_VALUE
         }
         self._plain_width = -1 if self._limited else width
-        self._values, self._pack = np.empty(width), struct.Struct(f"{width}d").pack_into
+        self._values = np.empty(width)
+        self._pack = partial(struct.Struct(f"{width}d").pack_into, self._values.data, 0)
 
     def indices(self, sensors: Iterable[str]) -> list[int]:
         try:
@@ -53,7 +55,7 @@ class Intake:
         if type(readings) is dict and len(readings) == len(asked) == self._plain_width:
             values: list[Any] = [*map(readings.get, asked)]  # the usual case, checked all at once
             if _PLAIN.issuperset(map(type, values)) and math.hypot(*values) <= MAX_VALUE:
-                self._pack(self._values, 0, *values)
+                self._pack(*values)
                 return query, self._values, {}
         if not hasattr(readings, "items"):
             raise KofdError(f"readings map names to numbers; got a {type(readings).__name__}")

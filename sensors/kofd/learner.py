@@ -33,10 +33,10 @@ class _Saved(msgspec.Struct):
     format: int
     settings: Settings
     step: int
-    plan: tuple[bytearray, bytearray]
     labels: bytes
     available: bytes
     method: dict[str, bytes]
+    plan: tuple[bytearray, bytearray]  # last, so that a change in its length moves nothing else
 
 
 class Learner:
@@ -61,7 +61,7 @@ class Learner:
     def __init__(self, sensors: Iterable[str], budget: float, **options: Any) -> None:
         settings = Settings.check({"sensors": _listed(sensors), "budget": budget, **options})
         self.step = 0  # the open step, which is also the number of closed ones
-        self._labels = Labels(settings.label_window)
+        self.labels = Labels(settings.label_window)
         self._use(methods.build(settings))
         self._fix(self._extended(queries.blank(self._method, 0), 1))
 
@@ -98,6 +98,11 @@ class Learner:
         """The averaged iterate of the paper's methods, in the units of the data."""
         return model.weights if (model := self.model) else None
 
+    @property
+    def effects(self) -> Floats:
+        """How far one standard deviation of each sensor moves the prediction."""
+        return self._method.effects()
+
     def ask(self) -> Query:
         """The open step's query. Asking changes nothing."""
         return self._query
@@ -117,7 +122,7 @@ class Learner:
             self._method.awaited = sorted(set(late) - set(read[~np.isnan(values)].tolist()))
         estimate = self._method.observe(step, self._plan, read, values)
         self.told = read, values
-        self._labels.slots[step % self._labels.size] = math.nan if label is None else label
+        self.labels.slots[step % self.labels.size] = math.nan if label is None else label
         self._advance(1)
         if label is not None:
             self._method.learn(step, label)
@@ -128,9 +133,9 @@ class Learner:
         if type(step) is not int:
             step = _whole(step, "the step")
         label = checks.label(label, self.settings.task)
-        if not self._labels.is_new(step, label, self.step):
+        if not self.labels.is_new(step, label, self.step):
             return False
-        self._labels.slots[step % self._labels.size] = label
+        self.labels.slots[step % self.labels.size] = label
         self._method.learn(step, label)
         return True
 
@@ -178,13 +183,13 @@ class Learner:
         if not 0 < n <= self.fixed:
             raise OutOfOrder(f"the block has {n} rows, but {self.fixed} queries are scheduled")
         delay = _whole(delay, "the delay")
-        new = self._labels.new_ones(checks.labels(labels, n, self.settings.task), step, delay)
+        new = self.labels.new_ones(checks.labels(labels, n, self.settings.task), step, delay)
         plan = self._plan.rows(0, n)
         block, bad = self.intake.sift(block, plan.sensors)
         rejected = tuple((step + i, self.sensors[j]) for i, j in bad)
         estimates = self._method.observe_block(step, plan, block, new, delay)
         self.told, self.taught = (plan.sensors, block), new
-        self._labels.put_block(new, step, delay)
+        self.labels.put_block(new, step, delay)
         self._advance(n)
         return msgspec.structs.replace(estimates, rejected=rejected)
 
@@ -225,12 +230,12 @@ class Learner:
 
     def save(self) -> bytes:
         plan = bytearray(self._plan.sensors.tobytes()), bytearray(self._plan.notes.tobytes())
-        arrays = self._labels.ring.tobytes(), self._available.tobytes(), self._method.save()
-        body = msgspec.msgpack.encode(_Saved(FORMAT, self.settings, self.step, plan, *arrays))
+        arrays = self.labels.ring.tobytes(), self._available.tobytes(), self._method.save()
+        body = msgspec.msgpack.encode(_Saved(FORMAT, self.settings, self.step, *arrays, plan))
         return zlib.crc32(body).to_bytes(4) + body
 
     @classmethod
-    def load(cls, data: bytes) -> Self:
+    def load(cls, data: bytes | memoryview) -> Self:
         """The learner that gave these bytes from `save`."""
         self = cls.__new__(cls)
         try:
@@ -241,12 +246,12 @@ class Learner:
             if saved.format != FORMAT:
                 raise ValueError(f"its format is {saved.format}, and this kofd reads {FORMAT}")
             method = methods.build(saved.settings)
-            self.step, self._labels = saved.step, Labels(saved.settings.label_window)
+            self.step, self.labels = saved.step, Labels(saved.settings.label_window)
             sensors = np.frombuffer(saved.plan[0], np.int32).reshape(-1, method.width)
             notes = np.frombuffer(saved.plan[1]).reshape(len(sensors), method.notes)
             self._use(Rewind(method) if Rewind.KEY in saved.method else method)
             self._method.load(saved.method)
-            self._labels.ring[:] = np.frombuffer(saved.labels)
+            self.labels.ring[:] = np.frombuffer(saved.labels)
             self._available[:] = np.frombuffer(saved.available, bool)
             self._fix(Plan(sensors, notes))
         except (msgspec.DecodeError, ValueError, LookupError) as error:

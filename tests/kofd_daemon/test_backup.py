@@ -130,6 +130,6 @@ def test_a_bad_backup_is_refused_and_leaves_nothing(saved, tmp_path, damage, mes
 def test_a_damaged_state_gives_no_backup(saved, tmp_path):
     state = saved[0].state / "kofd.db"
     with closing(sqlite3.connect(state)) as db, db:
-        db.execute("UPDATE snapshots SET checksum = 1")
+        db.execute("UPDATE snapshots SET head = zeroblob(20)")
     assert f"{state} is damaged" in kofd("backup", saved[0].path, tmp_path / "second").stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["backup", "old"]

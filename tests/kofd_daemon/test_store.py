@@ -63,13 +63,14 @@ def test_retention_bounds_the_journal_and_spares_what_recovery_needs(tmp_path, m
 
 def test_the_state_stops_growing_at_its_size_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(ledger, "MAX_LAG", 0.0)
-    site = Site(tmp_path, sync="os", retention_mb=2)
+    site = Site(tmp_path, sync="os", retention_mb=4)
     with site.thread() as server, site.client() as client:
         wind = client.stream("wind")
-        wind.schedule(200_000)
-        wind.tell_block(np.ones((200_000, 3)), np.ones(200_000))
+        for _ in range(100):  # about 9 MB of journal
+            wind.schedule(2000)
+            wind.tell_block(np.ones((2000, 3)), np.ones(2000))
     with site.thread() as server, closing(store.Reader(site.state)) as reader:
-        until(lambda: server.daemon.ledger.size <= 2e6)
+        until(lambda: server.daemon.ledger.size <= 4e6)
         assert list(reader.journal())
 
 

@@ -66,8 +66,8 @@ def _predictions(service: Service) -> list[list[float]]:
     Their oldest slot is the next to be written, and is left out unless it is the only one.
     """
     served, labels, step = (
-        service.stream._served,
-        service.learner._labels.ring,
+        service.stream.served,
+        service.learner.labels.ring,
         service.learner.step,
     )
     steps = np.arange(max(step - min(STEPS, max(len(served) - 1, 1)), 0), step)

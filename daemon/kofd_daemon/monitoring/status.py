@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from kofd.arrays import Floats
-from kofd.learner import Learner
 from kofd_daemon.ledger import Ledger
 from kofd_daemon.monitoring import faults
 from kofd_daemon.service import Service
@@ -61,7 +59,7 @@ def _relied_on(service: Service) -> list[dict[str, Any]]:
     """By share of the weight where there is one, and else by how often each is read."""
     learner = service.learner
     read = service.stream.sensors["read"] / max(learner.step, 1)
-    effects = _effects(learner)
+    effects = np.abs(learner.effects)
     weights = effects / effects.sum() if effects.any() else None
     rank = read if weights is None else weights
     return [
@@ -73,17 +71,3 @@ def _relied_on(service: Service) -> list[dict[str, Any]]:
         for j in np.argsort(-rank, kind="stable")[:MAX_RELIED].tolist()
         if rank[j] > 0
     ]
-
-
-def _effects(learner: Learner) -> Floats:
-    """How far one standard deviation of each sensor moves the prediction. Zeros for a field."""
-    model, state, d = learner.model, learner._method.state, len(learner.sensors)
-    effects: Floats
-    if model is None:
-        sensors = state["sensors"][:d]
-        effects = (sensors["weight"] + sensors["lag_weight"]) * sensors["scale"]["std"]
-    elif learner.settings.scale:
-        effects = model.weights * np.sqrt(state["scales"]["variance"][:d])
-    else:
-        effects = model.weights
-    return np.abs(effects)

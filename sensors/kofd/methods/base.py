@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kofd.arrays import Array, Floats, Indices, Mask
+from kofd.arrays import Array, Floats, Indices, Mask, restore
 from kofd.errors import KofdError
 from kofd.settings import Settings
 from kofd.steps import Estimate, Estimates, LinearModel
@@ -96,9 +96,13 @@ class Method(ABC):
         """The averaged iterate, if the method has one."""
         return None
 
+    @abstractmethod
+    def effects(self) -> Floats:
+        """How far one standard deviation of each sensor moves the prediction. Zeros for a field."""
+
     def save(self) -> dict[str, bytes]:
         return {name: array.tobytes() for name, array in self.state.items()}
 
     def load(self, saved: Mapping[str, bytes]) -> None:
         for name, array in self.state.items():
-            array[...] = np.frombuffer(saved[name], array.dtype).reshape(array.shape)
+            restore(array, saved[name])

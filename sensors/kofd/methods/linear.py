@@ -119,6 +119,10 @@ class Linear(Method):
     def average(self) -> Floats:
         """The averaged iterate, for scaled values."""
 
+    def effects(self) -> Floats:
+        spread = np.sqrt(self.scales["variance"][:-1]) if self.settings.scale else 1.0
+        return self.model().weights * spread
+
     def model(self) -> LinearModel:
         core, sensors, label = self.core[0], self.scales[:-1], self.scales[-1]
         weights, loss = self.average(), int(core["loss"]) if core["classify"] else None

@@ -105,6 +105,10 @@ class Rewind(Method):
         self._catch_up()
         return self.inner.model()
 
+    def effects(self) -> Floats:
+        self._catch_up()
+        return self.inner.effects()
+
     def inherit(self, old: Self, origin: Indices) -> None:
         """Carry the checkpoint over and rename the log, so that awaited readings stay welcome."""
         if old._pasts:

@@ -87,6 +87,11 @@ class Clocked:
         step, timetable = self.learner.step, self.state.timetable
         return timetable.opens(step) - now > timetable.period(step - 1) + timetable.period(step)
 
+    def is_current(self, now: float) -> bool:
+        """Whether the step is open and within its time, even if all its answers are in."""
+        state = self.state
+        return state.is_open and 0 <= now - state.timetable.opens(self.learner.step) < self.deadline
+
     def open(self, now: float) -> dict[str, list[str]]:
         """Open the step, or move it to the next period. Return the share of each gateway to ask."""
         state, step, settings = self.state, self.learner.step, self.stream.settings

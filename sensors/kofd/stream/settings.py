@@ -17,7 +17,7 @@ class StreamSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=
     ] = None
     deadline: Annotated[
         Seconds | None,
-        Meta(description="Seconds that a step waits: half a period, or all of it for pushes."),
+        Meta(description="Seconds that a step waits for readings; its whole period if unset."),
     ] = None
     mode: Annotated[
         Literal["poll", "push", "shadow"],
@@ -35,7 +35,7 @@ class StreamSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def wait(self, period: float) -> float:
         """How long a step of this period stays open at most."""
-        return min(self.deadline or period / (2 if self.mode == "poll" else 1), period)
+        return min(self.deadline or period, period)
 
     def of_learner(self) -> Settings:
         return Settings(**{name: getattr(self, name) for name in Settings.__struct_fields__})

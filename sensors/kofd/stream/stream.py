@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kofd import checks
-from kofd.arrays import Array
+from kofd.arrays import Array, restore
 from kofd.compiled import Entry
 from kofd.drift import DriftWatch
 from kofd.learner import Learner
@@ -23,7 +23,7 @@ _CLOSE_STEP, _LABEL_STEP = Entry(scores.close_step), Entry(scores.label_step)
 
 class _Saved(msgspec.Struct):
     settings: StreamSettings
-    learner: bytes
+    learner: memoryview
     arrays: tuple[bytes, bytes, bytes]
     left_out: dict[str, int]
 
@@ -31,7 +31,8 @@ class _Saved(msgspec.Struct):
 class Stream:
     """Queries come from `learner`; all that changes it goes through here.
 
-    `totals` is one record and `sensors` has one for each sensor, with the fields in `scores`.
+    `totals` is one record, `sensors` has one for each sensor, and `served` is a ring with one for
+    each step that may still get a label. `scores` has their fields.
     """
 
     def __init__(self, settings: StreamSettings, learner: Learner | None = None) -> None:
@@ -40,7 +41,7 @@ class Stream:
         self._totals = np.zeros(1, scores.TOTALS)
         self.sensors: Array = np.zeros(len(settings.sensors), scores.SENSOR)
         slots = 1 if settings.task == "field" else settings.label_window + 1
-        self._served = np.zeros(slots, scores.SERVED)
+        self.served = np.zeros(slots, scores.SERVED)
         self.left_out: Counter[str] = Counter()  # bad readings, by reason
         self.drift: DriftWatch | None = None  # set by whoever wants `drifts` counted; not saved
         self.drifts = 0
@@ -67,7 +68,7 @@ class Stream:
         loss = _CLOSE_STEP.call(
             self._totals,
             self.sensors,
-            self._served,
+            self.served,
             estimate.step,
             read,
             values,
@@ -85,7 +86,7 @@ class Stream:
     def label(self, step: int, label: Any) -> bool:
         known = checks.label(label, self.settings.task)
         if is_new := self.learner.label(step, known):
-            self._watch(_LABEL_STEP.call(self._totals, self._served, step, known))
+            self._watch(_LABEL_STEP.call(self._totals, self.served, step, known))
         return is_new
 
     def amend(self, step: int, readings: Mapping[str, Any]) -> dict[str, str]:
@@ -100,7 +101,7 @@ class Stream:
     ) -> Estimates:
         estimates = self.learner.tell_block(values, labels, delay=delay)
         read, used = self.learner.told
-        arrays, nan = (self._totals, self.sensors, self._served), math.nan
+        arrays, nan = (self._totals, self.sensors, self.served), math.nan
         if estimates.expected is not None:
             for which, truths, means, stds in zip(read, used, *estimates.expected, strict=True):
                 self._watch(scores.score_field(*arrays[:2], which, truths, means, stds))
@@ -128,18 +129,18 @@ class Stream:
         self.settings = settings
 
     def save(self) -> bytes:
-        arrays = self._totals.tobytes(), self.sensors.tobytes(), self._served.tobytes()
+        arrays = self._totals.tobytes(), self.sensors.tobytes(), self.served.tobytes()
         left_out = dict(sorted(self.left_out.items()))
-        return msgspec.msgpack.encode(_Saved(self.settings, self.learner.save(), arrays, left_out))
+        return msgspec.msgpack.encode(
+            _Saved(self.settings, memoryview(self.learner.save()), arrays, left_out)
+        )
 
     @classmethod
-    def load(cls, data: bytes) -> Self:
+    def load(cls, data: bytes | memoryview) -> Self:
         saved = msgspec.msgpack.decode(data, type=_Saved)
         self = cls(saved.settings, Learner.load(saved.learner))
-        for array, raw in zip(
-            (self._totals, self.sensors, self._served), saved.arrays, strict=True
-        ):
-            array[:] = np.frombuffer(raw, array.dtype)
+        for array, raw in zip((self._totals, self.sensors, self.served), saved.arrays, strict=True):
+            restore(array, raw)
         self.left_out.update(saved.left_out)
         return self
 

@@ -48,7 +48,7 @@ def test_a_row_of_another_width_is_never_shifted(reading, line, small_blocks):
         ("a,b\n1,5,2,5\n3,5,4,5\n", "line 1 has 2 names, but the rows below have 4 cells"),
         (WHOLE + (LAST + ",1\n") * 9, "lines 30, 31, 32, 33, 34 and 4 more have another number"),
         (WHOLE.replace("5.25", '"5.25', 1), "a quote on line 6 is not closed"),
-        (gzip.compress(WHOLE.encode())[:-30], "damaged or cut short"),
+        (gzip.compress(WHOLE.encode(), mtime=0)[:-30], "damaged or cut short"),
         (bytes(range(256)) * 20, "not text"),
         (b"PAR1 and no more", "cannot be read"),
         (b"PK\3\4 and no more", "damaged"),
@@ -81,7 +81,7 @@ def test_two_sheets_of_data_need_a_choice(reading):
 
 @pytest.mark.parametrize(
     "content",
-    [gzip.compress(b"1" * 20_000_000, 1), "1," * 200_000 + "1\n"],
+    [gzip.compress(b"1" * 20_000_000, 1, mtime=0), "1," * 200_000 + "1\n"],
     ids=["line", "columns"],
 )
 def test_past_the_real_limits(reading, content):

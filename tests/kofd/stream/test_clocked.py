@@ -22,7 +22,7 @@ def clocked(**settings):
 
 @pytest.fixture
 def polled():
-    stream = clocked()
+    stream = clocked(deadline=5)
     for name, sensors in OWNED.items():
         stream.join(name, sensors, 0, False)
     stream.close()

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kofd.arrays import Array, Floats, Indices, Mask, copied
+from kofd.arrays import Array, Floats, Indices, Mask, copied, restore
 from kofd.errors import TooLarge
 from kofd.methods.adaptive import choice, shortlist, timetable
 from kofd.methods.adaptive.blend import SLOW, START_DRIFT
@@ -86,7 +86,7 @@ class Adaptive(Method):
         kept = [part.tobytes() for part in changed]
         prediction, spread, _ = predict.call(sensors, network, *regression, step, hidden)
         for part, before in zip(changed, kept, strict=True):
-            part.view(np.uint8).data[:] = before  # type: ignore[call-overload]
+            restore(part, before)
         return Estimate(step, prediction, spread, field, std)
 
     def learn(self, step: int, label: float) -> None:
@@ -107,6 +107,11 @@ class Adaptive(Method):
                 self._teach(regression, step, labels[step])
         if regression:
             _set_clock(regression.label, newest)
+
+    def effects(self) -> Floats:
+        sensors = self._filter.sensors[: self._d]
+        effects: Floats = (sensors["weight"] + sensors["lag_weight"]) * sensors["scale"]["std"]
+        return effects
 
     def inherit(self, old: Self, origin: Indices) -> None:
         hand_over(old.state, self.state, origin)

@@ -73,7 +73,7 @@ def sql(statement):
         lambda site: site.tables["daemon"].update(bind="ipc://kofd.toml"),
         lambda site: site.tables["daemon"].update(metrics=site.endpoint.removeprefix("tcp://")),
         open_key,
-        sql("UPDATE snapshots SET checksum = 1"),
+        sql("UPDATE snapshots SET head = zeroblob(20)"),
         sql("UPDATE journal SET checksum = 1 WHERE id = 2"),
         sql("UPDATE progress SET replay_from = 1; DELETE FROM journal WHERE id = 2"),
         sql("PRAGMA user_version = 99"),
