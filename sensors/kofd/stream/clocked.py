@@ -95,23 +95,25 @@ class Clocked:
     def open(self, now: float) -> dict[str, list[str]]:
         """Open the step, or move it to the next period. Return the share of each gateway to ask."""
         state, step, settings = self.state, self.learner.step, self.stream.settings
-        timetable, period = state.timetable, self._wanted_period
-        oldest = step - max(settings.label_window, settings.reading_window) - 1
-        late = now - timetable.opens(step) if timetable.runs else -math.inf
-        promised = step < state.promised and late >= 0
-        if settings.mode != "poll" and late >= 0 and self.period == period:
-            skipped = math.floor(late / period) - max(settings.reading_window - 1, 0)
-            if skipped > 0:
-                timetable.restart(step, now - late + skipped * period, period, oldest=oldest)
-                late -= skipped * period
-            promised = True
-        in_time = late >= 0 and late < self.deadline
-        state.overruns += late >= 0 and not in_time
-        if not promised and not (in_time and self.period == period):
+        period, same_period = self._wanted_period, False
+        late = now - state.timetable.opens(step) if state.timetable.runs else -math.inf
+        in_time, awaited = False, False
+        if late >= 0:
+            same_period, awaited = self.period == period, step < state.promised
+            if settings.mode != "poll" and same_period:
+                awaited = True
+                skipped = math.floor(late / period) - max(settings.reading_window - 1, 0)
+                if skipped > 0:
+                    late -= skipped * period
+                    self._move_step_to(now - late)
+            in_time = late < self.deadline
+            state.overruns += not in_time
+        if not awaited and not (in_time and same_period):
             start = math.floor(now / period) * period
-            in_time = now - start < settings.wait(period) and not (in_time and now - late > start)
-            timetable.restart(step, start if in_time else start + period, period, oldest=oldest)
-        state.is_open, state.attended = in_time or promised, in_time
+            overlaps = in_time and start < now - late  # a new period must not reach into the old
+            in_time = now - start < settings.wait(period) and not overlaps
+            self._move_step_to(start if in_time else start + period)
+        state.is_open, state.attended = in_time or awaited, in_time
         shares: dict[str, list[str]] = {}
         for sensor in self._waiting() if in_time and settings.mode == "poll" else ():
             shares.setdefault(self._owners[sensor], []).append(sensor)
@@ -124,10 +126,8 @@ class Clocked:
         awaited = [name for name in wanted if name not in state.readings]
         hidden = None
         if settings.mode == "shadow":
-            hidden, readings = (
-                readings,
-                {name: readings.pop(name) for name in asked if name in readings},
-            )
+            hidden = readings
+            readings = {name: hidden.pop(name) for name in asked if name in hidden}
         elif settings.mode == "poll" and awaited:
             awaited = self._give_up_on(awaited)
         estimate = self.stream.tell(readings, state.label, awaited=awaited, hidden=hidden)
@@ -235,6 +235,11 @@ class Clocked:
     @property
     def _wanted_period(self) -> float:
         return self.stream.settings.period or math.inf
+
+    def _move_step_to(self, time: float) -> None:
+        settings, step = self.stream.settings, self.learner.step
+        oldest = step - max(settings.label_window, settings.reading_window) - 1
+        self.state.timetable.restart(step, time, self._wanted_period, oldest=oldest)
 
     def _give_up_on(self, unanswered: list[str]) -> list[str]:
         """Hold silence against the gateways, and return the sensors that may yet be reported."""
