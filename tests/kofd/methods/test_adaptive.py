@@ -187,6 +187,27 @@ def test_a_nearly_collinear_field_is_rebuilt_from_as_many_readings_as_it_has_cau
     assert mse(field[600:], rows[600:]) < 0.002 * rows.var()
 
 
+def test_a_smooth_and_collinear_field_keeps_old_errors_out_of_its_trend():
+    rng = np.random.default_rng(2)
+    causes = lfilter([0.05], [1, -0.95], persistent(1500, 2, seed=2), axis=0)
+    own = lfilter([0.0003], [1, -0.9], rng.standard_normal((1500, 25)), axis=0)
+    rows = causes @ rng.normal([[1.5], [0]], 1, (2, 25)) + own
+    field = play_field(Learner(names(25), 3, task="field"), rows, pilot=600)[0]
+    assert mse(field[600:], rows[600:]) < 0.01 * rows.var()
+
+
+def test_a_sensor_that_wakes_does_not_throw_the_prediction():
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((900, 2))
+    labels = rows[:, 0] + 0.1 * rows[:, 1] + 0.3 * rng.standard_normal(900)
+    rows[800:, 1] += 1000
+    learner, predictions = Learner(names(2), 2), np.empty(900)
+    for t, row in enumerate(rows):
+        label = labels[t] if t < 800 else None
+        predictions[t] = learner.tell(answer(learner.ask(), row), label).prediction
+    assert mse(predictions[800:], labels[800:]) < 3
+
+
 def test_a_daily_cycle_is_found_and_used():
     rng = np.random.default_rng(0)
     phases = np.arange(2500)[:, None] * np.pi / 12 + rng.uniform(0, 3, 16)

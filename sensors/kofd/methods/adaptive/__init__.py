@@ -185,7 +185,7 @@ def _new_regression(settings: Settings) -> Regression:
         label,
         shortlist=np.arange(listed, dtype=np.int32),
         moments=np.zeros((2, inputs + 1, inputs)),
-        models=np.zeros((EXPERTS, 3, inputs)),
+        models=np.zeros((EXPERTS, 4, inputs)),
         ring=np.zeros((slots, d), np.float32),
         notes=np.zeros(slots, NOTE),
     )

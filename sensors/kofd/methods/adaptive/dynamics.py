@@ -11,7 +11,7 @@ import numpy as np
 from kofd.arrays import Array, Floats
 from kofd.compiled import kernel
 from kofd.methods.adaptive.cycles import angle, fill_waves, listen
-from kofd.methods.adaptive.filtering import Innovation
+from kofd.methods.adaptive.filtering import AVERAGE_RATE, Innovation, freedom, was_read
 from kofd.methods.adaptive.matrices import dot, within
 from kofd.methods.adaptive.noise import OUTLIER
 from kofd.methods.adaptive.options import INNER, LEAF, index
@@ -26,7 +26,6 @@ SHARED_PRIOR = 20.0  # the network's coefficients lie within about 0.2 of the st
 LEVEL_PRIOR = 10.0  # a level lies within a third of a standard deviation of the mean
 FORGET = 0.002  # coefficients rest on the last 500 readings,
 LEVEL_FORGET = 0.005  # and levels, which drift more, on the last 200
-AVERAGE_RATE = 0.5  # makes the trend of a steady climb equal to its slope
 MOST_VARIANCE = 4.0  # a trend cannot carry an error beyond twice the sensor's own spread
 
 
@@ -63,7 +62,8 @@ def learn_dynamics(sensors: Array, network: Record, innovation: Innovation) -> N
             sensor.own[term] = _bounded(shared + own, term) - shared
         trace = sensor.level_trace
         sensor.level_information += precision * trace**2 - LEVEL_FORGET * sensor.level_information
-        sensor.level += sensor.scale.std * pull * trace / (sensor.level_information + LEVEL_PRIOR)
+        change = pull * trace / (sensor.level_information + LEVEL_PRIOR)
+        sensor.level += sensor.scale.std * change * freedom(sensor) ** 2
     for term in range(used):
         pull = news = 0.0
         for r in range(count):
@@ -127,8 +127,12 @@ def forecast(sensors: Array, network: Record, unresolved: Floats) -> None:
             coefficients[COMMON] + (1 - sensor.follow) * coefficients[COMMON_TREND]
         )
         kept = within(sensor.carry, 1.0) * unresolved[j]
-        for term in range(used):
+        for term in range(CYCLE):
             sensor.trace[term] = kept * sensor.trace[term] + terms[term]
+        # A wrong wave parts a sensor from the others, which only its own reading undoes.
+        parted = 0.0 if was_read(sensor) else within(sensor.carry, 1.0)
+        for term in range(CYCLE, used):
+            sensor.trace[term] = parted * sensor.trace[term] + terms[term]
         sensor.level_trace = kept * sensor.level_trace + 1 - coefficients[OWN]
         distance = sensor.level + scale.std * ahead - scale.mean
         sensor.forecast = scale.mean + within(distance, scale.peak + 3 * scale.std)

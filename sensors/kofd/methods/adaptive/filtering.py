@@ -14,6 +14,9 @@ Z90 = 1.6449  # error bars are calibrated so that this many of them hold nine va
 STRETCH_RATE = 0.03  # one miss widens a bar by 3%, which settles within a few hundred values
 VOLATILITY_RATE = 0.25  # storms and calms last for several steps
 VOLATILITY_SHARE = 0.7  # the rest is pinned to 1, so that Q keeps the scale in the long run
+AVERAGE_RATE = 0.5  # makes the trend of a steady climb equal to its slope
+APART_RATE = 0.05  # spans several queries
+TIED = 1 / 3  # the unexplained share of a sensor's variance below which it is tied to the others
 
 
 class Innovation(NamedTuple):
@@ -26,15 +29,44 @@ class Innovation(NamedTuple):
     precisions: Floats  # the diagonal of V⁻¹
 
 
+@kernel(**LEAF)
+def was_read(sensor: Record) -> bool:
+    return bool(sensor.idle == 0 and sensor.misses == 0)
+
+
+@kernel(**LEAF)
+def freedom(sensor: Record) -> float:
+    """1 for most sensors, and near 0 for one that the readings of the others all but determine."""
+    return float(min(sensor.apart / TIED, 1.0))
+
+
+@kernel(**LEAF)
+def _new_share(noise: Floats, read: Indices, weights: Floats, count: int) -> float:
+    """The variance that this step's noise gives to a weighted sum of the first `count` readings."""
+    share = 0.0
+    for r in range(count):
+        row = noise[read[r]]
+        cross = row[read[r]] * weights[r] / 2
+        for i in range(r):
+            cross += row[read[i]] * weights[i]
+        share += 2 * cross * weights[r]
+    return share
+
+
 @kernel(**INNER)
 def condition(
-    sensors: Array, error: Floats, read: Indices, values: Floats, unresolved: Floats
+    sensors: Array, error: Floats, noise: Floats, read: Indices, values: Floats, unresolved: Floats
 ) -> Innovation:
-    """Take exact readings. `unresolved` gets the share of each variance that is left."""
-    count = len(read)
+    """Take exact readings. `unresolved` gets the share of each variance that is left.
+
+    The part of a surprise that built up over earlier steps moves the averages too. Taken for a
+    trend, it would overshoot by more at each reading, until a smooth field diverged.
+    """
+    count, n = len(read), len(sensors)
     factor, whitener = factorise(error, read)
-    work, shift = np.zeros((4, count)), np.zeros(len(sensors))
-    surprises, pulls, precisions, raw = work[0], work[1], work[2], work[3]
+    work = np.zeros((7, n))
+    surprises, pulls, precisions = work[0, :count], work[1, :count], work[2, :count]
+    raw, old, shift, old_shift = work[3, :count], work[4], work[5], work[6]
     for r in range(count):
         sensor = sensors[read[r]]
         raw[r] = (values[r] - sensor.forecast) / sensor.scale.std
@@ -42,21 +74,29 @@ def condition(
         for i in range(r + 1):
             pulls[i] += whitener[r, i] * surprises[r]
             precisions[i] += whitener[r, i] ** 2
+        inherited = 0.0
+        if sensor.follow > AVERAGE_RATE + 1e-6:  # or it was read a step ago, and all is new
+            carried = max(1 - _new_share(noise, read, whitener[r], r + 1), 0.0)
+            inherited = carried / max(sensor.carry, carried, 1e-300)
+        old[r] = surprises[r] * AVERAGE_RATE / (1 - (1 - AVERAGE_RATE) * inherited)
     for r in range(count):
         sensor, j = sensors[read[r]], read[r]
         sensor.alone += 0.1 * (1 / (precisions[r] * error[j, j]) - sensor.alone)
         raw[r] = -1.0
-    for j in range(len(sensors)):
+    for j in range(n):
         unresolved[j] = error[j, j]
     add_rows(shift, surprises, factor, count)
+    add_rows(old_shift, old, factor, count)
     add_squares(error, raw, factor, count)
-    for j in range(len(sensors)):
+    for j in range(n):
         sensor, scale = sensors[j], sensors[j].scale
-        change = within(shift[j] * scale.std, 3 * scale.peak + 10 * scale.std)  # beyond any reading
-        sensor.estimate += change
-        sensor.average += change * sensor.follow
+        most = 3 * scale.peak + 10 * scale.std  # beyond any reading
+        sensor.estimate += within(shift[j] * scale.std, most)
+        sensor.average += within(old_shift[j] * scale.std, most)
         error[j, j] = max(error[j, j], 0.0) + JITTER * unresolved[j]
         unresolved[j] = error[j, j] / (unresolved[j] + 1e-300)
+        left = sensor.alone if was_read(sensor) else unresolved[j]
+        sensor.apart += APART_RATE * (left - sensor.apart)
     return Innovation(read, whitener, surprises, pulls, precisions)
 
 

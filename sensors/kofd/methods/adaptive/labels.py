@@ -13,7 +13,7 @@ from kofd.methods.adaptive.cycles import angle
 from kofd.methods.adaptive.examples import accumulate, forget_waves, gather
 from kofd.methods.adaptive.matrices import within
 from kofd.methods.adaptive.options import LEAF, entry
-from kofd.methods.adaptive.regression import MEMORY, WEIGHTS, mixed_weight
+from kofd.methods.adaptive.regression import MEMORY, REACH, WEIGHTS, mixed_weight
 from kofd.methods.adaptive.scaling import absorb
 from kofd.methods.adaptive.state import EXPERTS, WAVES, Record
 
@@ -22,12 +22,12 @@ FIT_GROWTH = 24.0  # fits come this many times while the labels grow by a factor
 FIT_PAUSE = 10.0  # until they are this many steps apart, and one more for every two listed sensors
 
 
-@kernel(**LEAF)
+@kernel(fastmath={"reassoc", "contract"}, **LEAF)
 def _guess(label: Record, moments: Floats, models: Floats, expert: int, example: Floats) -> float:
     means, weights = moments[MEMORY[expert], -1], models[expert, WEIGHTS]
-    guess = means[-1]
+    guess, reach = means[-1], models[expert, REACH]
     for i in range(len(example) - 1):
-        guess += weights[i] * (example[i] - means[i])
+        guess += weights[i] * within(example[i] - means[i], reach[i])
     scale = label.scale  # a sensor that has just woken can throw a guess beyond any label
     return float(scale.mean + within(guess - scale.mean, 3 * scale.peak + 10 * scale.std))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kofd.arrays import Array, Floats
 from kofd.compiled import kernel
-from kofd.methods.adaptive.filtering import Innovation
+from kofd.methods.adaptive.filtering import Innovation, freedom
 from kofd.methods.adaptive.matrices import add_rows, add_squares, extend_factor, rescale, within
 from kofd.methods.adaptive.options import INNER, LEAF, index
 from kofd.methods.adaptive.state import Record
@@ -19,6 +19,7 @@ START_CORRELATION = 0.4  # sensors of one network are more often alike than not
 LEAST_NOISE = 1e-12  # a sensor that has stuck keeps a pivot
 OUTLIER = 3.0  # a larger surprise teaches no more than this one
 PAIR_PRIOR = 15.0  # joint readings that the start is worth, beside one for each sensor of the block
+TIED_HASTE = 3.0  # tied sensors are far from the start, so they forget it as n⁻⁴ and not as 1/n
 PAIR_FLOOR = 0.001  # correlations drift, so the rate of learning stays above this
 OWN_FLOOR = 0.005  # the same for a sensor's own variance, which drifts faster
 MISFIT_RATE = 0.003  # slow enough that a misfit is a fault of Q, and not a passing storm
@@ -58,19 +59,21 @@ def learn_noise(sensors: Array, network: Record, noise: Floats, innovation: Inno
     for r in range(count):
         sensor = sensors[read[r]]
         sensor.company += count / d
-        rate = 1 / (sensor.company + PAIR_PRIOR + d) + least
+        free = freedom(sensor)
+        rate = (1 + TIED_HASTE * (1 - free)) / (sensor.company + PAIR_PRIOR + d) + least
         work[r] = np.sqrt(rate) * within(innovation.surprises[r] * calm, OUTLIER)
         rates[r] = -rate
-        network.blur += rate**2 * count / d * sensor.alone
+        network.blur += rate**2 * count / d * sensor.alone * free**2
     add_rows(factor[count], work, factor, count)
     rates[count] = 1.0
     add_squares(noise, rates, factor, count + 1)
     # A variance needs far fewer readings than d correlations do, so it also has a faster rule.
+    # That spares a tied sensor, whose proportion to the others it would disturb.
     for r in range(count):
         j, precision = index(read[r]), innovation.precisions[r]
         excess = min((innovation.pulls[r] * calm) ** 2 / precision, OUTLIER**2) - 1
         rate = 1 / (sensors[j].scale.varied + 10) + OWN_FLOOR
-        own_share = min(1 / (precision * noise[j, j]), 1.0)
+        own_share = min(1 / (precision * noise[j, j]), 1.0) * freedom(sensors[j]) ** 2
         rescale(noise, j, np.sqrt(1 + rate * own_share * excess))
         network.misfit += MISFIT_RATE * (excess - network.misfit)
 

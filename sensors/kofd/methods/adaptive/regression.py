@@ -13,7 +13,9 @@ from kofd.methods.adaptive.matrices import extend_factor, factorise
 from kofd.methods.adaptive.options import INNER, LEAF, entry, index
 from kofd.methods.adaptive.state import EXPERTS, Record
 
-WEIGHTS, PRIOR, DOUBT = range(3)  # rows of an expert's model; doubt is the posterior variance
+# Rows of an expert's model. Doubt is the posterior variance, and reach is how far from its mean an
+# input is believed.
+WEIGHTS, PRIOR, DOUBT, REACH = range(4)
 MEMORY = np.array([0, 0, 1, 1])  # of each expert
 POOLING = np.array([10.0, 0.2, 1.0, 0.1])  # in weights' worth of evidence; below 1 is sparse
 # The share of the label's variance that each kind of input is expected to explain at first:
@@ -24,6 +26,8 @@ MOST_ECHO = 0.8  # however alike the residuals, nine examples still count as one
 NEGLIGIBLE = 0.02  # an input whose data weigh less than this against its prior is left out
 MOST_SEEDS = 12  # a model with more strong inputs is not sparse, and ridge serves it
 ENTRY_BAR = 2.5  # times log n: a little above the largest χ² of n useless inputs
+EXTRAPOLATION = 4 / 3  # in standard deviations, a sensor may go this much farther than labels have
+PROOF = 10.0  # the χ² of a weight, beyond which its reach grows with the evidence for it
 
 
 @kernel(**INNER)
@@ -113,6 +117,17 @@ def _revise_priors(model: Floats, first: int, end: int, start: float, pooling: f
         prior[i] = (weights[i] ** 2 + pooling * squares / evidence) / (own + pooling)
 
 
+@kernel(**LEAF)
+def _set_reach(moments: Floats, label: Record, model: Floats, estimates: int) -> None:
+    """A weight that was fitted while its sensor lay nearly still says nothing of a large step."""
+    spreads = EXTRAPOLATION * label.scale.peak / label.scale.std
+    for i in range(estimates):
+        proof = model[WEIGHTS, i] ** 2 / (PROOF * model[DOUBT, i] + 1e-300)
+        model[REACH, i] = spreads * np.sqrt(moments[i, i] * (1 + proof))
+    for i in range(estimates, model.shape[1]):
+        model[REACH, i] = 1e300
+
+
 @kernel(**INNER)
 def _fit(moments: Floats, label: Record, expert: int, model: Floats, units: Floats) -> None:
     n = len(units) - 1
@@ -137,6 +152,7 @@ def _fit(moments: Floats, label: Record, expert: int, model: Floats, units: Floa
     for i in range(n):
         model[WEIGHTS, i] *= units[i] / units[n]
         model[DOUBT, i] *= (units[i] / units[n]) ** 2
+    _set_reach(moments[0], label, model, 2 * m)
 
 
 @kernel(**LEAF)

@@ -42,13 +42,14 @@ SENSOR = _record(
     "misses",  # times in a row that it was asked in vain
     "company",  # how often it has been read together with a typical other sensor
     "alone",  # the share of its variance that the sensors read with it leave unexplained
+    "apart",  # the same at every step, whether it was read or not
     "estimate",  # at the latest step
     "forecast",  # for the next step
     "level",  # what forecasts return to
     "level_trace",
     "level_information",
     "average",  # of the last few estimates; the distance from it is the trend
-    "follow",  # the share of a correction to the estimate that `average` needs too
+    "follow",  # the share of an error in the estimate that `average` has too
     "carry",  # the share of an error in the estimate that the forecast inherits
     "common_carry",  # the same for an error that all sensors share
     "loading",  # on the common signal

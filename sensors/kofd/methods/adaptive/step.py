@@ -32,7 +32,7 @@ def _take(block: Array, error: Floats, noise: Floats, j: int, reading: float) ->
     if scale.varied > 0:
         introduce(block, error, noise, j)
         sensor.level = sensor.average = scale.mean
-        sensor.estimate, sensor.loading, sensor.alone = value, 1.0, 1.0
+        sensor.estimate, sensor.loading, sensor.alone, sensor.apart = value, 1.0, 1.0, 1.0
     return np.nan
 
 
@@ -84,7 +84,7 @@ def advance(
                 read[count], values[count] = j, _take(block, error, noise, j, readings[r])
                 count += not np.isnan(values[count])
         if count:
-            innovation = condition(block, error, read[:count], values, unresolved[start:])
+            innovation = condition(block, error, noise, read[:count], values, unresolved[start:])
             calibrate(block, network, innovation)
             if not thrifty:
                 learn_noise(block, network, noise, innovation)
@@ -92,7 +92,8 @@ def advance(
         for j in range(min(size, len(field) - start)):
             field[start + j] = block[j].scale.origin + block[j].estimate
             field_std[start + j] = error_bar(block[j], network, block[j].estimate, error[j, j])
-        hidden += _hidden_variance(block, error, values)
+        if not network.is_field:
+            hidden += _hidden_variance(block, error, values)
     for r in range(len(asked)):
         if asked[r] >= 0 and not np.isnan(readings[r]):
             field[asked[r]], field_std[asked[r]] = readings[r], 0.0
