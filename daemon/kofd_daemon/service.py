@@ -6,7 +6,7 @@ An event that raises `KofdError` has changed nothing.
 
 import zlib
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -29,7 +29,7 @@ MAX_SCHEDULED = 2**22  # readings in the fixed queries, all of which go into eve
 MAX_PLANNED_BLOCK, MAX_PLANNED_AHEAD = 256, 10_000
 
 
-class Outcome(NamedTuple):
+class Outcome(msgspec.Struct, gc=False):
     answer: bytes
     record: Record | None = None
     changed: bool = True

@@ -35,7 +35,7 @@ def plan_from(frame, k, **options):
 def test_a_plan_from_coordinates_agrees_with_kriging(n, tolerance):
     sites = scattered(n)
     model = planning.from_coordinates(sites, length_scale=0.3, field_std=2, noise=0.5)
-    plan = planning.plan(model, 5, built=["s1"], time_limit=0.1)
+    plan = planning.plan(model, 5, built=["s1"])  # a time limit would make the sites vary
     whole, read = 4 * matern(cdist(sites.coordinates, sites.coordinates) / 0.3), plan.network
     among = whole[np.ix_(read, read)] + 0.25 * np.eye(6)
     left = np.diag(whole - whole[:, read] @ np.linalg.solve(among, whole[read]))

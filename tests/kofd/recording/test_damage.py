@@ -53,7 +53,7 @@ def test_a_row_of_another_width_is_never_shifted(reading, line, small_blocks):
         (b"PAR1 and no more", "cannot be read"),
         (b"PK\3\4 and no more", "damaged"),
         ('{"a": 1}\n{"a": }\n{"a": 3}\n', "line 2 is not JSON"),
-        ('{"a":' * 5000 + "1" + "}" * 5000, "too deep"),
+        ('{"a":' * 100_000 + "1" + "}" * 100_000, "too deep"),
     ],
     ids=lambda value: repr(value)[:30],
 )
