@@ -71,11 +71,13 @@ class Intake:
 
     def sift(self, values: Floats, asked: Indices) -> tuple[Floats, list[tuple[int, int]]]:
         """A block with NaN for padding and bad readings, and the row and sensor of each bad one."""
+        if not self._limited and values.size and asked[:, -1].min() >= 0:  # the usual case
+            lowest, highest = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+            if lowest >= -MAX_VALUE and highest <= MAX_VALUE:
+                return values, []
         bad = np.abs(values) > MAX_VALUE
         if self._limited:
             bad |= self._outside_limits(values, asked)
-        if not bad.any() and (asked[:, -1] >= 0).all():
-            return values, []
         bad &= asked >= 0
         places = zip(np.nonzero(bad)[0].tolist(), asked[bad].tolist(), strict=True)
         return np.where(bad | (asked < 0), np.nan, values), list(places)

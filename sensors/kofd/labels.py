@@ -22,9 +22,11 @@ class Labels:
         if open_step - 1 - step > self.window:
             raise TooLate(f"step {step} is more than label_window = {self.window} steps ago")
         known = self.slots[step % self.size]
-        if known != label and not math.isnan(known):
+        if math.isnan(known):
+            return True
+        if known != label:
             raise AlreadyApplied(f"step {step} already has the label {known:g}")
-        return bool(known != label)
+        return False
 
     def new_ones(self, labels: Floats, step: int, delay: int) -> Floats:
         """The labels of a block from `step` on, without repeats. Row i is `delay` steps late."""

@@ -132,10 +132,10 @@ class Learner:
         """Learn a closed step's label. A repeat of it changes nothing, and returns False."""
         if type(step) is not int:
             step = _whole(step, "the step")
-        label = checks.label(label, self.settings.task)
-        if not self.labels.is_new(step, label, self.step):
+        label, labels = checks.label(label, self.settings.task), self.labels
+        if not labels.is_new(step, label, self.step):
             return False
-        self.labels.slots[step % self.labels.size] = label
+        labels.slots[step % labels.size] = label
         self._method.learn(step, label)
         return True
 

@@ -35,15 +35,16 @@ def _play(
     awaiting: Array,
 ) -> None:
     """A block is its steps, one by one. `awaiting` is a ring with a slot for each step's x̃."""
+    slots = len(awaiting)
+    slot = step % slots
     for i in range(len(asked)):  # 2
-        slot = (step + i) % len(awaiting)
         predictions[i] = _observe(slot, asked[i], values[i], cores, scales, w, awaiting)
         if not math.isnan(labels[i]):
-            slot += len(awaiting) * (slot < delay) - delay
-            _learn(slot, labels[i], cores, scales, w, awaiting)
+            _learn(slot - delay + slots * (slot < delay), labels[i], cores, scales, w, awaiting)
+        slot = slot + 1 if slot + 1 < slots else 0
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _observe(
     slot: int,
     asked: Indices,
@@ -60,7 +61,7 @@ def _observe(
     return prediction(core, scales, _margin(core, w, x))
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _learn(slot: int, label: float, cores: Array, scales: Array, w: Array, awaiting: Array) -> None:
     core, x = cores[0], awaiting[slot]
     ball.count_iterate(core)  # 11: the average is over the iterates before each update

@@ -15,7 +15,7 @@ from kofd.methods.scaling import SCALE, standardise
 from kofd.settings import MAX_AHEAD, MAX_VALUE, Loss, Settings
 from kofd.steps import LinearModel
 
-READING = np.dtype([("sensor", "i4"), ("x", "f8")])  # x = 0 where there is no reading
+READING = np.dtype([("sensor", "u4"), ("x", "f8")])  # x = 0 where there is no reading
 CORE = np.dtype(
     [
         # From the settings. A step size of 0 stands for the method's own schedule.
@@ -32,7 +32,7 @@ _FROM_SETTINGS = ["loss", "classify", "scale", "radius", "eta"]
 def scaled_reading(core: Any, scales: Array, sensor: int, value: float) -> float:
     if math.isnan(value):
         return 0.0
-    return standardise(scales[sensor], value) if core.scale else value
+    return standardise(scales[np.uint32(sensor)], value) if core.scale else value
 
 
 @kernel(inline="always")

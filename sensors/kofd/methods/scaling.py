@@ -40,14 +40,17 @@ def standardise(scale: Any, value: float) -> float:
         deviation = math.copysign(CLIP * math.sqrt(scale.variance), deviation)
     else:
         _jump(scale, value)
-    scale.count = min(scale.count + 1, MEMORY)
-    rate = 1 / scale.count
-    scale.mean += rate * deviation
-    scale.variance = (1 - rate) * (scale.variance + rate * deviation * deviation)
-    if scale.variance < NEGLIGIBLE:
+    rate = 1 / MEMORY
+    if scale.count < MEMORY:
+        scale.count += 1
+        rate = 1 / scale.count
+    scale.mean = mean = scale.mean + rate * deviation
+    scale.variance = variance = (1 - rate) * (scale.variance + rate * deviation * deviation)
+    if variance < NEGLIGIBLE:
         scale.mean, scale.variance = value, 0.0
         return 0.0
-    return min(max((value - scale.mean) / math.sqrt(scale.variance), -CLIP), CLIP)
+    z = (value - mean) / math.sqrt(variance)
+    return z if abs(z) < CLIP else math.copysign(CLIP, z)
 
 
 @kernel(_nrt=False)

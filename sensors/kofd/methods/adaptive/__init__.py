@@ -4,6 +4,7 @@ A step runs through `step` (the filter), `labels` (the prediction) and `choice` 
 `state` names all that they remember. docs/adaptive.md gives the overview.
 """
 
+from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -73,7 +74,20 @@ class Adaptive(Method):
         choice.choose.call(sensors, network, covariances, step, rows, fixed, available)
 
     def observe(self, step: int, plan: Plan, read: Indices, values: Floats) -> Estimate:
-        return self._close(self._regression, step, read, values)
+        sensors, network, covariances = self._filter
+        field, std = np.empty(self._d), np.empty(self._d)
+        hidden = advance.call(
+            sensors, network, covariances, read, values, field, std, self.expected
+        )
+        if (regression := self._regression) is None:
+            return Estimate(step, None, None, field, std)
+        label, listed, moments, models, ring, notes = regression  # far faster than a starred call
+        prediction, spread, review_due = predict.call(
+            sensors, network, label, listed, moments, models, ring, notes, step, hidden
+        )
+        if review_due and shortlist.review.call(sensors, *regression):
+            refit.call(sensors, label, listed, moments, models, EXPERTS)
+        return Estimate(step, prediction, spread, field, std)
 
     def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
         sensors, network, covariances = map(copied, self._filter)
@@ -90,21 +104,24 @@ class Adaptive(Method):
         return Estimate(step, prediction, spread, field, std)
 
     def learn(self, step: int, label: float) -> None:
-        if self._regression:
-            self._teach(self._regression, step, label)
+        if self._regression is not None:
+            record, listed, moments, models, ring, notes = self._regression
+            if due := learn.call(record, listed, moments, models, ring, notes, step, label):
+                refit.call(self._filter.sensors, record, listed, moments, models, due)
 
     def study(self, rows: Floats, labels: Floats) -> None:
         """Play the rows as steps of their own, with rings of their own."""
+        player, no_plan = copy(self), Plan(np.empty((0, 0), np.int32), np.empty((0, 0)))
         if regression := self._regression:
             newest = int(regression.label["newest"][0])
             ring, notes = np.zeros_like(regression.ring), np.zeros_like(regression.notes)
-            regression = regression._replace(ring=ring, notes=notes)
+            player._regression = regression._replace(ring=ring, notes=notes)
             _set_clock(regression.label, 0)
         for step, row in enumerate(rows):
             read = np.flatnonzero(~np.isnan(row)).astype(np.int32)
-            self._close(regression, step, read, row[read])
-            if regression and not np.isnan(labels[step]):
-                self._teach(regression, step, labels[step])
+            player.observe(step, no_plan, read, row[read])
+            if not np.isnan(labels[step]):
+                player.learn(step, labels[step])
         if regression:
             _set_clock(regression.label, newest)
 
@@ -117,29 +134,6 @@ class Adaptive(Method):
         hand_over(old.state, self.state, origin)
         if self._regression and self.settings.sensors != old.settings.sensors:
             refit.call(self._filter.sensors, *self._regression[:4], EXPERTS)
-
-    def _close(
-        self, regression: Regression | None, step: int, read: Indices, values: Floats
-    ) -> Estimate:
-        sensors, network, covariances = self._filter
-        field, std = np.empty(self._d), np.empty(self._d)
-        hidden = advance.call(
-            sensors, network, covariances, read, values, field, std, self.expected
-        )
-        if not regression:
-            return Estimate(step, None, None, field, std)
-        label, listed, moments, models, ring, notes = regression  # far faster than a starred call
-        prediction, spread, review_due = predict.call(
-            sensors, network, label, listed, moments, models, ring, notes, step, hidden
-        )
-        if review_due and shortlist.review.call(sensors, *regression):
-            refit.call(sensors, *regression[:4], EXPERTS)
-        return Estimate(step, prediction, spread, field, std)
-
-    def _teach(self, regression: Regression, step: int, value: float) -> None:
-        label, listed, moments, models, ring, notes = regression
-        if due := learn.call(label, listed, moments, models, ring, notes, step, value):
-            refit.call(self._filter.sensors, *regression[:4], due)
 
 
 def _set_clock(label: Array, step: int) -> None:
