@@ -21,9 +21,7 @@ from kofd_daemon.errors import BadState
 FILE = "kofd.db"
 FORMAT = 1
 APPLICATION = int.from_bytes(b"kofd")
-CHECK_WHOLE = (
-    2**26
-)  # bytes; of a larger database only what recovery reads is checked, to start fast
+CHECK_WHOLE = 2**26  # bytes; of a larger database, only what recovery reads is checked
 PAGE = 2**23  # bytes of journal per read, since a long read would keep the log from being reused
 
 # SQLite writes only the changed pages of a row that keeps its size, and most of a snapshot stays as
@@ -142,7 +140,11 @@ class Reader:
 
 
 class Writer:
-    """Each method is one transaction, which is kept once it returns."""
+    """Each method is one transaction, which is kept once it returns.
+
+    No other connection may write or checkpoint: before 3.51.3, SQLite can lose commits when one
+    checkpoints while another starts the log again. So readers open the file read-only.
+    """
 
     def __init__(self, reader: Reader, sync: Literal["disk", "os"]) -> None:
         self.last_row = reader.last_row

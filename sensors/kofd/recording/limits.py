@@ -7,9 +7,7 @@ MAX_LINE = 8_000_000  # characters: 80 for each of the most columns
 MAX_TITLE = 1000  # lines above the first row of data
 MAX_BYTES = 2**36  # of text once decompressed; ten minutes' work or more
 MAX_CELLS = 2**32  # rows x sensors: 32 GiB of temporary file
-MAX_HELD = (
-    2**30
-)  # bytes of JSON, a plain table, or a workbook once unzipped: these are held in memory
+MAX_HELD = 2**30  # bytes of what is held in memory: JSON, a plain table, an unzipped workbook
 MAX_REARRANGED = 50_000_000  # rows to sort, reshape or put onto steps; each needs memory
 
 
