@@ -57,13 +57,15 @@ class Learner:
     told: tuple[Indices, Floats]  # the sensors and values of the last `tell`, or block, as used
     taught: Floats  # the labels of the last block, less its repeats
     _method: Method
+    _plan: Plan
 
     def __init__(self, sensors: Iterable[str], budget: float, **options: Any) -> None:
         settings = Settings.check({"sensors": _listed(sensors), "budget": budget, **options})
         self.step = 0  # the open step, which is also the number of closed ones
         self.labels = Labels(settings.label_window)
         self._use(methods.build(settings))
-        self._fix(self._extended(queries.blank(self._method, 0), 1))
+        self._plan = queries.blank(self._method, 0)
+        self.schedule(1)
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -119,6 +121,7 @@ class Learner:
             late = self.intake.indices(awaited)
             if not isinstance(self._method, Rewind):
                 self._method = Rewind(self._method)
+                self._room = queries.Room(self._method)
             self._method.awaited = sorted(set(late) - set(read[~np.isnan(values)].tolist()))
         estimate = self._method.observe(step, self._plan, read, values)
         self.told = read, values
@@ -167,7 +170,7 @@ class Learner:
         """Fix the next n queries, and return all but the first `skip`. They are never redrawn."""
         if (n := _whole(n, "the number of queries")) < 0:
             raise KofdError(f"cannot schedule {n} queries")
-        self._fix(self._extended(self._plan, n))
+        self._fix(self._room.extended(self._plan, self.step, n, self._available))
         return Schedule(self.step + skip, self._plan.sensors[skip:n].copy(), self.sensors)
 
     def tell_block(
@@ -265,11 +268,9 @@ class Learner:
         self._method, self.settings = method, method.settings
         self.intake = Intake(self.settings, method.width)
         self._available = np.ones(len(self.sensors), bool)
+        self._room = queries.Room(method)
         singles = [queries.blank(method, 1) for _ in range(2)]  # by turns, so that `told` holds
         self._singles = [(plan, plan.sensors[0]) for plan in singles]
-
-    def _extended(self, plan: Plan, steps: int) -> Plan:
-        return queries.extended(plan, steps, self._method, self.step, self._available)
 
     def _fix(self, plan: Plan, asked: Indices | None = None) -> None:
         self._plan, self._asked = plan, plan.sensors[0] if asked is None else asked

@@ -12,17 +12,27 @@ def blank(method: Method, steps: int) -> Plan:
     return Plan(np.full((steps, method.width), -1, np.int32), np.zeros((steps, method.notes)))
 
 
-def extended(plan: Plan, steps: int, method: Method, step: int, available: Mask) -> Plan:
-    """The plan from `step` on, with as many more queries drawn as make `steps`."""
-    fixed = len(plan.sensors)
-    if steps <= fixed:
-        return plan
-    if steps * method.width > MAX_AHEAD:
-        raise TooLarge(f"at most {MAX_AHEAD // method.width:,} queries can be fixed ahead")
-    longer = blank(method, steps)
-    longer.sensors[:fixed], longer.notes[:fixed] = plan
-    method.choose(step, longer, fixed, available)
-    return longer
+class Room:
+    """Where a plan grows, with rows to spare, so that a schedule in pieces is seldom copied."""
+
+    def __init__(self, method: Method) -> None:
+        self._method, self._rows, self._first_step = method, blank(method, 0), 0
+
+    def extended(self, plan: Plan, step: int, steps: int, available: Mask) -> Plan:
+        """The plan from `step` on, with as many more queries drawn as make `steps`."""
+        fixed, most = len(plan.sensors), MAX_AHEAD // self._method.width
+        if steps <= fixed:
+            return plan
+        if steps > most:
+            raise TooLarge(f"at most {most:,} queries can be fixed ahead")
+        start, rows = step - self._first_step, self._rows
+        if plan.sensors.base is not rows.sensors or start + steps > len(rows.sensors):
+            rows = blank(self._method, min(max(steps, 2 * fixed), most))
+            rows.sensors[:fixed], rows.notes[:fixed] = plan
+            self._rows, self._first_step, start = rows, step, 0
+        longer = rows.rows(start, start + steps)
+        self._method.choose(step, longer, fixed, available)
+        return longer
 
 
 def carried_over(plan: Plan, method: Method, origin: Indices) -> Plan:

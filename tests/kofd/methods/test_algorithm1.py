@@ -105,6 +105,15 @@ def test_a_block_equals_unscheduled_steps():
     assert blocks.save() == steps.save()
 
 
+def test_a_schedule_fixed_in_pieces_between_steps_equals_one_fixed_at_once():
+    whole = Learner(names(8), 3, method="algorithm1").schedule(2000)
+    learner, rng = Learner(names(8), 3, method="algorithm1"), np.random.default_rng(0)
+    while (step := learner.step) < 1500:
+        ahead = max(learner.fixed + int(rng.integers(-2, 9)), 1)
+        assert learner.schedule(ahead) == whole[step : step + ahead]
+        learner.tell_block(np.ones((min(ahead, rng.integers(1, 7)), 3)))
+
+
 def test_readings_that_were_not_asked_for_are_not_used():
     rows, labels = correlated(200, 8)
     surveyed = Learner(names(8), 3, method="algorithm1")
