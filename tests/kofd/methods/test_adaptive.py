@@ -187,13 +187,28 @@ def test_a_nearly_collinear_field_is_rebuilt_from_as_many_readings_as_it_has_cau
     assert mse(field[600:], rows[600:]) < 0.002 * rows.var()
 
 
-def test_a_smooth_and_collinear_field_keeps_old_errors_out_of_its_trend():
-    rng = np.random.default_rng(2)
-    causes = lfilter([0.05], [1, -0.95], persistent(1500, 2, seed=2), axis=0)
+def smooth_and_collinear(seed, persistence):
+    """25 sensors that follow two smooth causes, with almost nothing of their own."""
+    rng = np.random.default_rng(seed)
+    causes = lfilter([0.05], [1, -0.95], persistent(1500, 2, seed, persistence), axis=0)
     own = lfilter([0.0003], [1, -0.9], rng.standard_normal((1500, 25)), axis=0)
-    rows = causes @ rng.normal([[1.5], [0]], 1, (2, 25)) + own
+    return causes @ rng.normal([[1.5], [0]], 1, (2, 25)) + own
+
+
+@pytest.mark.parametrize("persistence", [0.9, 0.99])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_smooth_and_collinear_field_stays_nearly_exact_after_a_pilot(seed, persistence):
+    rows = smooth_and_collinear(seed, persistence)
     field = play_field(Learner(names(25), 3, task="field"), rows, pilot=600)[0]
-    assert mse(field[600:], rows[600:]) < 0.01 * rows.var()
+    assert mse(field[600:], rows[600:]) < 0.005 * mse(held(rows, 3)[600:], rows[600:])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_runaway_is_stopped_where_only_some_sensors_are_collinear(seed):
+    rows = smooth_and_collinear(seed, 0.99)
+    rows[:, :3] = lfilter([0.05], [1, -0.95], persistent(1500, 3, seed + 50, 0.99), axis=0)
+    field = play_field(Learner(names(25), 3, task="field"), rows, pilot=600)[0]
+    assert mse(field[600:], rows[600:]) < mse(held(rows, 3)[600:], rows[600:])
 
 
 def test_a_sensor_that_wakes_does_not_throw_the_prediction():

@@ -100,8 +100,11 @@ def _common_signal(sensors: Array, network: Record) -> tuple[float, float]:
 
 
 @kernel(**INNER)
-def forecast(sensors: Array, network: Record, unresolved: Floats) -> None:
-    """`unresolved` is the share of each sensor's variance that the step's readings left."""
+def forecast(sensors: Array, network: Record, unresolved: Floats, share: float) -> None:
+    """Forecast with this `share` of the trends.
+
+    `unresolved` is the share of each sensor's variance that the step's readings left.
+    """
     common, trend = _common_signal(sensors, network)
     if listen(network, common):
         for term in range(CYCLE, TERMS):
@@ -118,14 +121,14 @@ def forecast(sensors: Array, network: Record, unresolved: Floats) -> None:
         terms[COMMON], terms[COMMON_TREND] = sensor.loading * common, sensor.loading * trend
         terms[OWN] = (sensor.estimate - sensor.level) / scale.std - terms[COMMON]
         terms[TREND] = (sensor.estimate - sensor.average) / scale.std - terms[COMMON_TREND]
+        terms[TREND], terms[COMMON_TREND] = share * terms[TREND], share * terms[COMMON_TREND]
         ahead = 0.0
         for term in range(used):
             coefficients[term] = _bounded(network.shared[term] + sensor.own[term], term)
             ahead += coefficients[term] * terms[term]
-        sensor.carry = coefficients[OWN] + (1 - sensor.follow) * coefficients[TREND]
-        sensor.common_carry = (
-            coefficients[COMMON] + (1 - sensor.follow) * coefficients[COMMON_TREND]
-        )
+        in_trend = share * (1 - sensor.follow)  # of an error in the estimate
+        sensor.carry = coefficients[OWN] + in_trend * coefficients[TREND]
+        sensor.common_carry = coefficients[COMMON] + in_trend * coefficients[COMMON_TREND]
         kept = within(sensor.carry, 1.0) * unresolved[j]
         for term in range(CYCLE):
             sensor.trace[term] = kept * sensor.trace[term] + terms[term]

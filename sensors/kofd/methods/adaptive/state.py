@@ -43,6 +43,7 @@ SENSOR = _record(
     "company",  # how often it has been read together with a typical other sensor
     "alone",  # the share of its variance that the sensors read with it leave unexplained
     "apart",  # the same at every step, whether it was read or not
+    "reading",  # the latest
     "estimate",  # at the latest step
     "forecast",  # for the next step
     "level",  # what forecasts return to
@@ -74,6 +75,10 @@ NETWORK = _record(
     "tilt",  # how that grows with the height of an estimate
     "common",  # the signal that the sensors share, at the latest step
     "period",  # of its cycle, or 0
+    "forecast_loss",  # the recent squared errors of the forecasts, at the sensors read
+    "holding_loss",  # the same, had each sensor's last reading been held
+    "usual_loss",  # of holding, over a longer time
+    "damping",  # the share of the trends that is withheld since they ran away
     seed="i8",
     is_field="i8",
     shared=("f8", TERMS),  # coefficients of the forecasts

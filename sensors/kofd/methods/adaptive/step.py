@@ -5,6 +5,13 @@ import numpy as np
 from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
 from kofd.draws import key, uniform
+from kofd.methods.adaptive.damping import (
+    compare_with_holding,
+    damp,
+    is_exposed,
+    loosen,
+    trend_share,
+)
 from kofd.methods.adaptive.dynamics import forecast, learn_dynamics, propagate
 from kofd.methods.adaptive.filtering import calibrate, condition, error_bar
 from kofd.methods.adaptive.matrices import dot, rescale
@@ -32,7 +39,8 @@ def _take(block: Array, error: Floats, noise: Floats, j: int, reading: float) ->
     if scale.varied > 0:
         introduce(block, error, noise, j)
         sensor.level = sensor.average = scale.mean
-        sensor.estimate, sensor.loading, sensor.alone, sensor.apart = value, 1.0, 1.0, 1.0
+        sensor.estimate = sensor.reading = value
+        sensor.loading = sensor.alone = sensor.apart = 1.0
     return np.nan
 
 
@@ -82,7 +90,9 @@ def advance(
                 expected[0, asked[r]] = sensor.scale.origin + sensor.forecast
                 expected[1, asked[r]] = error_bar(sensor, network, sensor.forecast, error[j, j])
                 read[count], values[count] = j, _take(block, error, noise, j, readings[r])
-                count += not np.isnan(values[count])
+                if not np.isnan(values[count]):
+                    compare_with_holding(sensor, network, values[count])
+                    count += 1
         if count:
             innovation = condition(block, error, noise, read[:count], values, unresolved[start:])
             calibrate(block, network, innovation)
@@ -97,10 +107,14 @@ def advance(
     for r in range(len(asked)):
         if asked[r] >= 0 and not np.isnan(readings[r]):
             field[asked[r]], field_std[asked[r]] = readings[r], 0.0
-    forecast(sensors, network, unresolved)
+    exposed = is_exposed(sensors, network)
+    is_lost = damp(network, exposed)
+    forecast(sensors, network, unresolved, trend_share(sensors, network) if exposed else 1.0)
     upkeep = int(network.steps) % UPKEEP_EVERY == 0
     for b in range(len(covariances)):
         error, noise = covariances[b, 0], covariances[b, 1]
+        if is_lost:
+            loosen(error, noise)
         if upkeep:
             keep_up(error, noise, network.blur / len(covariances), network.volatility)
         propagate(sensors[b * size : (b + 1) * size], error, noise)
