@@ -1,11 +1,15 @@
 """A persistent session at the broker, in which a message is acknowledged only when told to.
 
 paho runs no thread of its own here, so an acknowledgement cannot cross with a reconnection.
+It does not heed the limits that an MQTT 5 broker states, so they are kept here: a broker hangs up
+on a client that breaks one, and paho would then send the same again.
 """
 
 import logging
+import math
 import socket
 import ssl
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,20 +20,28 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from kofd.errors import KofdError
+from kofd_daemon.bridge.complaints import Complaints
 from kofd_daemon.bridge.settings import MqttConfig
 
 WINDOW = 10_000  # messages that an MQTT 5 broker may send ahead of our acknowledgements
 SESSION = 7 * 86400  # seconds for which it keeps messages while the bridge is away
 KEEPALIVE, RECONNECT = 20, 0.5  # seconds
 MAX_UNSENT = 10_000  # estimates that wait for the broker
-BATCH = 128
+MAX_FLYING = 20  # estimates that it has yet to acknowledge, unless it allows fewer
+HEADER = 10  # bytes at most that a packet has beside its topic and payload
+BATCH = 128  # messages read in one turn
 
 log = logging.getLogger(__name__)
 
 
 class Broker:
-    def __init__(self, config: MqttConfig, client_id: str, filters: list[str]) -> None:
-        self.config, self._filters = config, filters
+    def __init__(
+        self, config: MqttConfig, client_id: str, filters: list[str], complaints: Complaints
+    ) -> None:
+        self.config, self._filters, self._complain = config, filters, complaints.add
+        self._unsent: deque[tuple[str, bytes]] = deque()
+        self._flying: set[int] = set()  # message ids
+        self._max_flying, self._max_packet = MAX_FLYING, math.inf
         self.session = 0  # counts connections; a message's id means nothing on a later one
         self.resumed = self.subscribed = False
         self._inbox: list[paho.MQTTMessage] = []
@@ -43,7 +55,7 @@ class Broker:
             reconnect_on_failure=False,
             manual_ack=True,
         )
-        client.max_queued_messages_set(MAX_UNSENT)
+        client.on_publish = self._on_publish
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
         if config.username:
@@ -63,7 +75,8 @@ class Broker:
 
     @property
     def has_unsent(self) -> bool:
-        return self._client.want_write()
+        has_room = self.subscribed and len(self._flying) < self._max_flying
+        return self._client.want_write() or (has_room and bool(self._unsent))
 
     def turn(self, now: float, *, read: bool) -> list[paho.MQTTMessage]:
         """Keep the connection up, and return some of the messages that have come."""
@@ -73,6 +86,9 @@ class Broker:
         for count in range(BATCH if read else 0):
             if client.loop_read() or len(self._inbox) <= count:
                 break
+        while self._unsent and self.subscribed and len(self._flying) < self._max_flying:
+            if self._fits(*(message := self._unsent.popleft())):
+                self._flying.add(client.publish(*message, qos=1).mid)
         client.loop_write()
         client.loop_misc()
         inbox, self._inbox = self._inbox, []
@@ -82,9 +98,16 @@ class Broker:
         if session == self.session:
             self._client.ack(message_id, 1)
 
-    def publish(self, topic: str, payload: bytes, qos: int) -> bool:
-        """Whether there was room for it."""
-        return self._client.publish(topic, payload, qos).rc != paho.MQTT_ERR_QUEUE_SIZE
+    def announce(self, topic: str, payload: bytes) -> None:
+        """Publish at QoS 0: now or never."""
+        if self._fits(topic, payload):
+            self._client.publish(topic, payload)
+
+    def deliver(self, topic: str, payload: bytes) -> None:
+        """Publish at QoS 1, in a later turn."""
+        self._unsent.append((topic, payload))
+        if len(self._unsent) > MAX_UNSENT:
+            self._complain("dropped an estimate", f"{self._unsent.popleft()[0]!r}: too many wait")
 
     def close(self) -> None:
         """Closing with unread input resets the link, and the broker would miss our last words."""
@@ -94,6 +117,12 @@ class Broker:
                 held.settimeout(0.5)
                 while held.recv(2**16):
                     pass
+
+    def _fits(self, topic: str, payload: bytes) -> bool:
+        if (size := HEADER + len(topic.encode()) + len(payload)) > self._max_packet:
+            why = f"{topic!r} needs {size:,} bytes, and the broker takes {self._max_packet:,}"
+            self._complain("could not publish", why)
+        return size <= self._max_packet
 
     def _reconnect(self, now: float) -> None:
         if self._trouble_if_closed:
@@ -114,13 +143,15 @@ class Broker:
                 self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._trouble_if_closed = "it hangs up; check the port, TLS and the protocol version"
 
-    def _on_connect(self, client: paho.Client, _: Any, flags: Any, reason: Any, __: Any) -> None:
+    def _on_connect(self, client: paho.Client, _: Any, flags: Any, reason: Any, told: Any) -> None:
         if reason in ("Server unavailable", "Server busy", "Connection rate exceeded"):
             self._warn(str(reason))
         elif reason.is_failure:
             raise KofdError(f"{self.config.broker} refused the bridge: {reason}")
         else:
             self.resumed = flags.session_present
+            self._max_flying = min(getattr(told, "ReceiveMaximum", MAX_FLYING), MAX_FLYING)
+            self._max_packet = getattr(told, "MaximumPacketSize", math.inf)
             client.subscribe([(topic, 1) for topic in self._filters])
 
     def _on_subscribe(self, _: paho.Client, __: Any, ___: int, reasons: Any, ____: Any) -> None:
@@ -131,6 +162,11 @@ class Broker:
         self._trouble_if_closed = "the connection was lost"
         age = "its earlier" if self.resumed else "a new"
         log.info("connected to %s, in %s session", self.config.broker, age)
+
+    def _on_publish(self, _: paho.Client, __: Any, message_id: int, reason: Any, ___: Any) -> None:
+        self._flying.discard(message_id)
+        if reason.is_failure:
+            self._complain("could not publish", f"the broker refused an estimate: {reason}")
 
     def _warn(self, trouble: str) -> None:
         if trouble != self._trouble:

@@ -84,8 +84,6 @@ class Courier:
 
     def _answered(self, errand: Errand, reply: Message, now: float) -> None:
         code = reply["error"]["code"] if "error" in reply else None
-        if code == "forbidden":  # the operator's to cure, and until then the broker keeps all
-            raise Refused(**reply["error"])
         if code == "unavailable" or (code == "out_of_order" and now - errand.made < EARLY):
             return
         if id(errand) == next(iter(self._flying)):  # later answers must not put off its repeat

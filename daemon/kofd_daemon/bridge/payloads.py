@@ -3,14 +3,13 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from line_protocol_parser import LineFormatError, parse_line
 
-from kofd.errors import KofdError
-from kofd.stream.clocked import CLOCK_IS_SET
-from kofd_client.wire import MAX_MESSAGE
+from kofd_client.wire import CLOCK_IS_SET, MAX_MESSAGE
 
 MAX_DEPTH = 8  # of JSON objects inside each other
 _NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)([eE][+-]?\d++)?", re.ASCII)
@@ -25,42 +24,63 @@ class Point(NamedTuple):
     step: int | None = None
 
 
-def parse(payload: bytes) -> list[Point]:
-    """
+def parse(payload: bytes) -> tuple[list[Point], list[str]]:
+    """Its points, and why any could not be read. In a batch, a bad one costs only itself.
+
     >>> parse(b"12.5")
-    [Point(fields={'value': 12.5}, tags={}, time=None, step=None)]
-    >>> parse(b"air,at=RPT v=3i 1700000000500000000")
+    ([Point(fields={'value': 12.5}, tags={}, time=None, step=None)], [])
+    >>> parse(b"air,at=RPT v=3i 1700000000500000000")[0]
     [Point(fields={'v': 3}, tags={'at': 'RPT', 'measurement': 'air'}, time=1700000000.5, step=None)]
     """
     if len(payload) > MAX_MESSAGE:
-        raise KofdError(f"it is over {MAX_MESSAGE:,} bytes")
+        return [], [f"it is over {MAX_MESSAGE:,} bytes"]
     try:
-        text = payload.decode("utf-8-sig").strip(" \t\r\n\0")  # C firmware often sends the NUL
-        if _NUMBER.fullmatch(text):
-            return [Point({"value": float(text)}, {})]
-        if text.startswith(("{", "[", '"')) or text in ("true", "false", "null"):
-            return _from_json(json.loads(text, parse_int=float))
-        return [_from_line(line) for line in map(parse_line, _LINE.findall(text)) if line]
-    except (ValueError, LineFormatError, RecursionError) as error:
-        raise KofdError(f"{payload[:40]!r} is no number, JSON or line protocol: {error}") from None
+        read, parts = _split(payload.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        return [], [_unreadable(payload, error)]
+    points, errors = [], []
+    for part in parts:
+        try:
+            if point := read(part):
+                points.append(point)
+        except (ValueError, LineFormatError) as error:
+            errors.append(_unreadable(part if read is _from_line else payload, error))
+    return points, errors
 
 
-def _from_line(line: dict[str, Any]) -> Point:
+def _unreadable(text: str | bytes, error: Exception) -> str:
+    return f"{text[:40]!r} is no number, JSON or line protocol: {error}"
+
+
+def _split(text: str) -> tuple[Callable[[Any], Point | None], list[Any]]:
+    """The reader of a payload's form, and its parts."""
+    text = text.strip(" \t\r\n\0")  # C firmware often sends the NUL
+    if _NUMBER.fullmatch(text):
+        return _from_number, [text]
+    if not (text.startswith(("{", "[", '"')) or text in ("true", "false", "null")):
+        return _from_line, _LINE.findall(text)
+    value = json.loads(text, parse_int=float)
+    if isinstance(value, dict) and isinstance(value.get("metrics"), list):  # a batch of Telegraf's
+        value = value["metrics"]
+    if not isinstance(value, list | dict):
+        value = {"value": value}
+    return _from_object, value if isinstance(value, list) else [value]
+
+
+def _from_number(text: str) -> Point:
+    return Point({"value": float(text)}, {})
+
+
+def _from_line(text: str) -> Point | None:
+    if not (line := parse_line(text)):  # a comment
+        return None
     fields, tags = line["fields"], {**line["tags"], "measurement": line["measurement"]}
     return Point(fields, tags, _seconds(line["time"]), _step(fields.pop("step", None)))
 
 
-def _from_json(value: Any) -> list[Point]:
-    if isinstance(value, dict) and isinstance(value.get("metrics"), list):  # a batch of Telegraf's
-        value = value["metrics"]
-    if not isinstance(value, list):
-        return [_from_object(value if isinstance(value, dict) else {"value": value})]
-    if not all(isinstance(item, dict) for item in value):
+def _from_object(body: Any) -> Point:
+    if not isinstance(body, dict):
         raise ValueError("a list must hold objects")
-    return [_from_object(item) for item in value]
-
-
-def _from_object(body: dict[str, Any]) -> Point:
     times = [_seconds(body.pop(key)) for key in _TIMES if key in body]
     time, step = next(filter(None, times), None), _step(body.pop("step", None))
     if not isinstance(fields := body.get("fields", body.get("readings")), dict):

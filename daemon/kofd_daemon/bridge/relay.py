@@ -7,6 +7,7 @@
 """
 
 import logging
+import math
 import time
 from collections import deque
 from contextlib import closing
@@ -17,11 +18,12 @@ import zmq
 from paho.mqtt.client import MQTTMessage
 
 from kofd.errors import KofdError
-from kofd_client import wire
+from kofd_client import Refused, wire
 from kofd_client.connection import Message
 from kofd_daemon.bridge.broker import WINDOW, Broker
 from kofd_daemon.bridge.complaints import Complaints
 from kofd_daemon.bridge.courier import Courier, Errand
+from kofd_daemon.bridge.queries import Query
 from kofd_daemon.bridge.routes import Arrival, Bridged, Routes
 from kofd_daemon.bridge.topics import level
 from kofd_daemon.config import Config
@@ -52,11 +54,13 @@ class Bridge:
         self._routes = Routes(mqtt, self.complaints)
         for name in mqtt.streams:  # until the daemon has described them
             self._learn(name, msgspec.structs.asdict(config.streams[name]))
-        self._broker = Broker(mqtt, self._routes.gateway, self._routes.filters)
+        self._broker = Broker(mqtt, self._routes.gateway, self._routes.filters, self.complaints)
         endpoint = mqtt.connect or config.daemon.endpoint
         self._courier = Courier(endpoint, mqtt.key, mqtt.server_key, self._hear)
         self._owed: deque[_Owed] = deque()
         self._seen: dict[int, int] = {}  # by message id, a hash of the last message that had it
+        self._described: set[str] = set()  # streams that the daemon is known to have had
+        self._fresh_at = 0.0  # when the last message came that cannot have waited at the broker
         self._ping: Errand | None = None
         self._links = -1  # that the daemon should hold for us; -1 if they are to be made
         self._ping_at = self._behind_at = self._busy_at = 0.0
@@ -121,8 +125,10 @@ class Bridge:
         if message.retain:
             self.complaints.add("left out a retained message", f"{topic!r}: its age is unknown")
         elif not (message.dup and self._seen.get(message.mid) == mark):
-            waited = not self._caught_up and (self._broker.resumed or bool(self._owed))
-            requests = self._routes.requests(Arrival(topic, payload, time.time(), waited))
+            came = time.time()
+            if self._caught_up or not (self._broker.resumed or self._owed):
+                self._fresh_at = came
+            requests = self._routes.requests(Arrival(topic, payload, came, self._fresh_at))
         errands = [self._courier.add(request, now) for request in requests]
         if message.qos:
             self._seen[message.mid] = mark
@@ -131,12 +137,16 @@ class Bridge:
     def _hear(self, request: Message | None, message: Message) -> None:
         if request is None:
             if query := message.get("query"):
-                self._ask(query["stream"], query["step"], query["sensors"])
+                self._ask(query["stream"], query)
             elif estimate := message.get("estimate"):
                 topic = f"{self._routes.roots[estimate['stream']]}/estimate"
-                if not self._broker.publish(topic, msgspec.json.encode(estimate), 1):
-                    self.complaints.add("dropped an estimate", "the broker is away or too slow")
+                self._broker.deliver(topic, msgspec.json.encode(estimate))
         elif error := message.get("error"):
+            # Either is the operator's to cure, and until then the broker keeps the messages.
+            if error["code"] == "forbidden" or (
+                error["code"] == "unknown_stream" and request["stream"] not in self._described
+            ):
+                raise Refused(error["code"], error["message"])
             if error["code"] != "already_applied" or request["op"] == "label":
                 why = f"{request['op']} for {request.get('stream')!r}: {error['message']}"
                 self.complaints.add(f"the daemon refused, as {error['code']}", why)
@@ -157,6 +167,7 @@ class Bridge:
                     self._courier.add({"op": "describe", "stream": name}, now)
             case "describe":
                 stream = self._learn(name, answer)
+                self._described.add(name)
                 self._courier.add({"op": "subscribe", "stream": name}, now)
                 if stream.polled and self._caught_up:
                     join = {"op": "join", "stream": name, "gateway": self._routes.gateway}
@@ -164,26 +175,28 @@ class Bridge:
             case "subscribe" | "join":
                 self._links += self._links >= 0
                 for query in answer.get("queries", ()):
-                    self._ask(name, query["step"], query["sensors"])
+                    self._ask(name, query)
 
     def _learn(self, name: str, described: Message) -> Bridged:
         sensors = frozenset(described["sensors"])
         sensors &= set(self._mqtt.sensors.get(name, sensors))
-        stream = Bridged(sensors, described["mode"] == "poll", described["period"] or 0.0)
+        polled, period = described["mode"] == "poll", described["period"] or math.inf
+        stream = Bridged(sensors, polled, period, described["reading_window"])
         if known := self._routes.streams.get(name):
-            stream.asked = known.asked
+            stream.queries = known.queries
         self._routes.streams[name] = stream
         return stream
 
-    def _ask(self, name: str, step: int, sensors: list[str]) -> None:
+    def _ask(self, name: str, asked: Message) -> None:
         stream, topic = self._routes.streams[name], f"{self._routes.roots[name]}/query"
-        if not self._caught_up or not sensors or stream.asked.get(sensors[0], [-1])[0] == step:
+        step, sensors = asked["step"], asked["sensors"]
+        query = Query(step, asked["opens"], time.time())
+        if not (self._caught_up and stream.queries.add(query, sensors, stream.reading_window)):
             return
         if not stream.answered:  # silent devices must not get the whole bridge taken for dead
-            self._courier.add(self._routes.report(name, step, {}), time.monotonic())
+            self._courier.add(self._routes.report(name, query, {}), time.monotonic())
         stream.answered = False
-        stream.asked.update(dict.fromkeys(sensors, (step, time.time())))
         # At QoS 0 and not retained, since a query is worth nothing once its step has passed.
-        self._broker.publish(topic, msgspec.json.encode({"step": step, "sensors": sensors}), 0)
+        self._broker.announce(topic, msgspec.json.encode({"step": step, "sensors": sensors}))
         for sensor in sensors:
-            self._broker.publish(f"{topic}/{level(sensor)}", b"%d" % step, 0)
+            self._broker.announce(f"{topic}/{level(sensor)}", b"%d" % step)

@@ -1,6 +1,7 @@
 """From a message to requests for the daemon. There is no I/O and no clock here.
 
 A reading or a label goes to the step in which it was taken, or else it is left out with a warning.
+Only a pushed reading with no time is simply of the step in which it arrives.
 """
 
 from collections import defaultdict
@@ -14,17 +15,16 @@ from kofd_client.connection import Message
 from kofd_daemon.bridge import payloads
 from kofd_daemon.bridge.complaints import Complaints
 from kofd_daemon.bridge.payloads import Point
+from kofd_daemon.bridge.queries import Queries, Query
 from kofd_daemon.bridge.settings import Input, MqttConfig
 from kofd_daemon.bridge.topics import PLACEHOLDER, Pattern, level
-
-ANSWER_PERIODS = 2  # for which a reading with no step counts as the answer to a query
 
 
 class Arrival(NamedTuple):
     topic: str
     payload: bytes
     time: float
-    waited: bool  # it may have lain at the broker for any length of time
+    since: float  # it may have lain at the broker from this time on
 
 
 @dataclass
@@ -34,7 +34,8 @@ class Bridged:
     sensors: frozenset[str]  # those on MQTT
     polled: bool
     period: float
-    asked: dict[str, tuple[int, float]] = field(default_factory=dict)  # its last query, and when
+    reading_window: int
+    queries: Queries = field(default_factory=Queries)
     answered: bool = True  # whether any device has answered since the last query
 
 
@@ -65,11 +66,9 @@ class Routes:
     def requests(self, arrival: Arrival) -> list[Message]:
         if not (matches := self._matching(arrival.topic)):
             return []
-        try:
-            points = payloads.parse(arrival.payload)
-        except KofdError as error:
-            self._complain("left out an unreadable message", f"{arrival.topic!r}: {error}")
-            return []
+        points, errors = payloads.parse(arrival.payload)
+        for why in errors:
+            self._complain("left out an unreadable message", f"{arrival.topic!r}: {why}")
         requests: list[Message] = []
         for source, levels in matches:
             for point in points:
@@ -81,9 +80,9 @@ class Routes:
                     self._complain(f"left out {what}", f"{arrival.topic!r}: {error}")
         return requests
 
-    def report(self, stream: str, step: int, readings: dict[str, Any]) -> Message:
+    def report(self, stream: str, query: Query, readings: dict[str, Any]) -> Message:
         request = {"op": "report", "stream": stream, "gateway": self.gateway}
-        return {**request, "step": step, "readings": readings}
+        return {**request, "step": query.step, "opens": query.opens, "readings": readings}
 
     def _match(self, topic: str) -> list[tuple[Input, dict[str, str]]]:
         if any(output.match(topic) is not None for output in self._outputs):
@@ -95,34 +94,37 @@ class Routes:
         self, source: Input, levels: dict[str, str], point: Point, arrival: Arrival
     ) -> Iterable[Message]:
         name, time = source.stream, min(point.time or arrival.time, arrival.time)
+        stream = self.streams[name]
         if source.label:
-            if point.step is None and point.time is None and arrival.waited:
+            # Steps open at whole multiples of the period.
+            one_step = arrival.since // stream.period == arrival.time // stream.period
+            if point.step is None and point.time is None and not one_step:
                 raise KofdError("it waited at the broker, and has no step or time")
             when = {"time": time} if point.step is None else {"step": point.step}
             return [{"op": "label", "stream": name, "label": _value(source, point), **when}]
-        stream, named = self.streams[name], _readings(source, levels, point)
+        named = _readings(source, levels, point)
         if not (readings := {s: x for s, x in named.items() if s in stream.sensors}):
             raise KofdError(f"{name!r} has none of the sensors {list(named)[:5]} on MQTT")
         if stream.polled:
-            return self._reports(name, readings, point.step, time)
+            return self._reports(name, readings, point.step, time, arrival.time)
         # A time ahead of ours is kept, since it is also what a device's repeat is known by.
         push = {"op": "push", "stream": name, "readings": readings}
         return [{**push, "time": point.time or arrival.time}]
 
     def _reports(
-        self, name: str, readings: dict[str, Any], step: int | None, time: float
+        self, name: str, readings: dict[str, Any], step: int | None, taken: float, came: float
     ) -> Iterator[Message]:
         stream = self.streams[name]
-        by_step: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+        answers: defaultdict[Query, dict[str, Any]] = defaultdict(dict)
         for sensor, value in readings.items():
-            asked, at = stream.asked.get(sensor, (0, 0.0))
-            # A device's time may be cut to whole seconds, and so fall before the query.
-            if step is not None or -1 - stream.period < time - at < ANSWER_PERIODS * stream.period:
-                by_step[asked if step is None else step][sensor] = value
-        if not by_step:
+            if step is not None:
+                answers[stream.queries.of_step(sensor, step)][sensor] = value
+            elif query := stream.queries.of_time(sensor, taken, came, stream.period):
+                answers[query][sensor] = value
+        if not answers:
             raise KofdError('no query asked for them; devices that only push need mode = "push"')
         stream.answered = True
-        return (self.report(name, step, answers) for step, answers in by_step.items())
+        return (self.report(name, query, values) for query, values in answers.items())
 
 
 def _readings(source: Input, levels: dict[str, str], point: Point) -> dict[str, Any]:

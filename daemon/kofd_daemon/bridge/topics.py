@@ -36,6 +36,8 @@ class Pattern:
         self._fixed = [(place, part) for place, part in enumerate(closed) if part != "+"]
         if not topic.isprintable() or any(set(part) & set("+#{}") for _, part in self._fixed):
             raise KofdError(f"in {topic!r}, +, {{name}} or a last # must fill a whole level")
+        if parts[0] == "$share":  # its messages come under other topics, and would match nothing
+            raise KofdError(f"{topic!r} is a shared subscription, but a stream needs every message")
 
     def match(self, topic: str) -> dict[str, str] | None:
         levels = topic.split("/")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -17,7 +17,10 @@ from daemons import PATIENCE, Site, stream, until
 from kofd.errors import KofdError
 from kofd_client import Refused, keys
 from kofd_daemon import config, export
+from kofd_daemon.bridge.broker import Broker
+from kofd_daemon.bridge.complaints import Complaints
 from kofd_daemon.bridge.relay import Bridge
+from kofd_daemon.bridge.settings import MqttConfig
 
 pytestmark = pytest.mark.skipif(not PROGRAM, reason="mosquitto is not installed")
 SENSORS = ["RPT", "a/b", "+", "#", "é 5%", "VAL"]
@@ -117,6 +120,40 @@ def test_silent_devices_do_not_get_the_bridge_taken_for_dead(broker):
         until(lambda: len(hub.heard) >= 8)
     steps = [body["step"] for body in bodies(hub)[:8]]
     assert steps == list(range(steps[0], steps[0] + 8))
+
+
+def test_an_answer_to_a_stream_that_was_made_anew_is_refused(broker):
+    site = site_of(broker, period=YEAR)
+    with (
+        broker.running(),
+        broker.device("kofd/+/query") as hub,
+        bridged(site, wait=False) as bridge,
+    ):
+        with site.thread():
+            query = until(lambda: bodies(hub))[0]
+        answer = {"step": query["step"], "readings": dict.fromkeys(query["sensors"], 1)}
+        hub.say("kofd/wind/readings", json.dumps(answer))
+        until(lambda: bridge._owed)
+        shutil.rmtree(site.state)
+        site.tables["streams"]["wind"]["period"] = YEAR - 1000
+        site.write()
+        with site.thread():
+            until(lambda: not bridge._owed)
+            assert bridge.complaints.counts == {"the daemon refused, as too_late": 1}
+
+
+def test_the_limits_that_a_broker_states_are_kept(tmp_path):
+    mosquitto = Mosquitto(tmp_path, "max_inflight_messages 2", "max_packet_size 200")
+    complaints, flying = Complaints(), [0]
+    broker = Broker(MqttConfig(broker=mosquitto.url), "b", ["in"], complaints)
+    changes = {"Sending PUBLISH": 1, "Received PUBACK": -1}
+    broker._client.on_log = lambda *said: flying.append(flying[-1] + changes.get(said[3][:15], 0))
+    for payload in [b"x" * 200, *(b"%d" % i for i in range(50))]:
+        broker.deliver("out", payload)
+    with mosquitto.running(), mosquitto.device("out") as consumer, closing(broker):
+        until(lambda: broker.turn(time.monotonic(), read=True) or len(consumer.heard) == 50)
+    assert bodies(consumer) == list(range(50))
+    assert (max(flying), complaints.counts) == (2, {"could not publish": 1})
 
 
 def test_shadow_mode_shows_only_the_budget_and_a_wide_filter_takes_no_estimate(broker):
@@ -223,6 +260,26 @@ def test_a_key_that_lacks_a_right_stops_the_bridge_and_loses_nothing(broker, tmp
             with pytest.raises(Refused, match="may only read"):
                 Bridge(config.load(site.path)).run()
         site.tables["keys"]["b"]["role"] = "write"
+        site.write()
+        with site.thread() as server, bridged(site):
+            assert until(lambda: held(server)) == {"RPT": 1}
+
+
+def test_a_stream_that_the_daemon_has_yet_to_load_stops_the_bridge_and_loses_nothing(broker):
+    site = site_of(broker, period=YEAR, mode="push")
+    bridge, streams = Bridge(config.load(site.path)), site.tables["streams"]
+    site.tables["streams"] = {"other": stream()}
+    site.write()
+    with broker.running(), broker.device() as device, ThreadPoolExecutor(1) as pool:
+        running = pool.submit(bridge.run)
+        try:
+            until(lambda: bridge._caught_up)
+            device.say("kofd/wind/readings/RPT", "1")
+            with site.thread(), pytest.raises(Refused, match="no stream 'wind'"):
+                running.result(30)
+        finally:
+            bridge.stop()
+        site.tables["streams"] = streams
         site.write()
         with site.thread() as server, bridged(site):
             assert until(lambda: held(server)) == {"RPT": 1}

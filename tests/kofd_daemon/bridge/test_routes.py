@@ -8,18 +8,22 @@ from daemons import Site, stream
 from kofd.errors import KofdError
 from kofd_daemon import config
 from kofd_daemon.bridge.complaints import Complaints
+from kofd_daemon.bridge.queries import Query
 from kofd_daemon.bridge.routes import Arrival, Bridged, Routes
 from kofd_daemon.bridge.settings import Input, MqttConfig
 
-NOW, THEN = 1_800_000_000, 1_799_999_900
+NOW, THEN = 1_800_000_005, 1_799_999_900
 METRIC = f'{{"fields": {{"v": 2}}, "name": "m", "tags": {{"at": "a"}}, "timestamp": {THEN}}}'
 
 
-def requests(payload, asked=None, **source):
+def requests(payload, asked=None, since=NOW, **source):
+    """`asked` has the time of each step's query, in a polled stream."""
     inputs = (Input(topic="farm/{node}", stream="s", **source),)
     routes = Routes(MqttConfig(streams=("s",), inputs=inputs), Complaints())
-    routes.streams["s"] = Bridged(frozenset(["a", "a.v"]), asked is not None, 10, asked or {})
-    return routes.requests(Arrival("farm/a", payload.encode(), NOW, False))
+    bridged = routes.streams["s"] = Bridged(frozenset(["a", "a.v"]), asked is not None, 10, 8)
+    for step, sent in (asked or {}).items():
+        bridged.queries.add(Query(step, sent, sent), ["a"], bridged.reading_window)
+    return routes.requests(Arrival("farm/a", payload.encode(), NOW, since))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +59,28 @@ def test_a_reading_however_it_is_spelt(payload, source, sensor, time):
     ],
 )
 def test_a_polled_reading_answers_only_a_recent_query(payload, asked_at, steps):
-    assert [report["step"] for report in requests(payload, {"a": (7, asked_at)})] == steps
+    assert [report["step"] for report in requests(payload, {7: asked_at})] == steps
+
+
+@pytest.mark.parametrize(
+    ("taken", "step"), [(-1, 9), (-7, 9), (-14, 8), (-16, 8), (-84.5, 1), (-200, None)]
+)
+def test_a_delayed_answer_joins_the_query_of_its_own_time(taken, step):
+    asked = {step: NOW - 95 + 10 * step for step in range(10)}
+    reports = requests(f'{{"a": 2, "time": {NOW + taken}}}', asked)
+    assert [(r["step"], r["opens"]) for r in reports] == ([(step, asked[step])] if step else [])
+
+
+@pytest.mark.parametrize(
+    "payload", ["m a=1\nm a=\nm a=2", '[{"a": 1}, 5, {"a": 9, "step": 0.5}, {"a": 2}]']
+)
+def test_a_bad_part_of_a_batch_costs_only_itself(payload):
+    assert [push["readings"] for push in requests(payload)] == [{"a": 1}, {"a": 2}]
+
+
+@pytest.mark.parametrize(("since", "count"), [(NOW - 4, 1), (NOW - 6, 0)])
+def test_a_bare_label_that_waited_is_used_if_it_can_only_be_of_this_step(since, count):
+    assert len(requests("1", since=since, label=True)) == count
 
 
 @pytest.mark.parametrize(
@@ -69,6 +94,7 @@ def test_a_polled_reading_answers_only_a_recent_query(payload, asked_at, steps):
         ({"streams": ["other"]}, "not a stream with a period"),
         ({"sensors": {"wind": ["x"]}}, "no sensor 'x'"),
         ({"inputs": [{"topic": "a/#/b", "stream": "wind"}]}, "whole level"),
+        ({"inputs": [{"topic": "$share/g/a", "stream": "wind"}]}, "shared subscription"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, table, cause):

@@ -1,4 +1,3 @@
-import logging
 import signal
 from pathlib import Path
 
@@ -13,13 +12,13 @@ def command(config: Path) -> None:
     Readings and labels go in; queries and estimates come out. The settings are in [mqtt].
     """
     from kofd_daemon import config as configs
+    from kofd_daemon.monitoring import logs
 
     try:
         from kofd_daemon.bridge.relay import Bridge
     except ModuleNotFoundError as error:
         raise click.ClickException(f"{error}; run pip install 'kofd[mqtt]'") from None
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("kofd_daemon").setLevel(logging.INFO)
+    logs.configure()
     bridge = Bridge(configs.load(config))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: bridge.stop())
