@@ -6,6 +6,7 @@ timed here, so the machine's date does not matter.
 
 import logging
 import math
+import sys
 import time
 import zlib
 from collections import deque
@@ -70,8 +71,8 @@ class Gateway:
         self._backlog: set[_Step] = set()  # what a sleeper delivers before it sleeps again
         self._period, self._warnings = math.inf, list[str]()
         self._join_at = self._ping_at = self._send_at = 0.0
-        self._heard = time.monotonic()
-        self._stopping = False
+        self._heard = _clock()
+        self._stopping = self._is_cut_off = False
 
     def run(self) -> None:
         """Work until `stop`, then briefly try to deliver the rest. Raises if it may not join."""
@@ -79,24 +80,26 @@ class Gateway:
             while not self._stopping:
                 self._turn()
             self._due.clear()
-            self._join_at, self._send_at, end = math.inf, 0.0, time.monotonic() + 2 * wire.PING
-            while self.unsent and time.monotonic() < end:
+            self._join_at, self._send_at, end = math.inf, 0.0, _clock() + 2 * wire.PING
+            while self.unsent and _clock() < end:
                 self._turn()
+        if self.unsent:
+            log.warning("stopped with the readings of %d step(s) undelivered", len(self.unsent))
 
     def stop(self) -> None:
         """End `run`. Any thread or signal handler may call this."""
         self._stopping = True
 
     def _turn(self) -> None:
-        now = time.monotonic()
+        now = _clock()
         self._talk(now)
         wait = min([0.1, *(due.at - now for due in self._due.values())])
         if self._send_at > now:
             wait = min(wait, self._send_at - now)
         while message := self._connection.receive(wait):
-            self._heard, wait = time.monotonic(), 0
+            self._heard, self._is_cut_off, wait = _clock(), False, 0
             self._hear(message, self._heard)
-        self._read_what_is_due(time.monotonic())
+        self._read_what_is_due(_clock())
 
     def _read_what_is_due(self, now: float) -> None:
         """Only the newest: a reading taken now would be a wrong one for a step that has passed."""
@@ -119,7 +122,10 @@ class Gateway:
         if not self._flying:
             self._heard = now  # nothing is owed
         if now - self._heard > REDIAL:
-            self._heard = now
+            if not self._is_cut_off:  # a daemon gives a key that it does not know no answer at all
+                endpoint = self._connection.endpoint
+                log.warning("no answer from %s; is it running, and are the keys right?", endpoint)
+            self._heard, self._is_cut_off = now, True
             self._connection.redial()
         self._flying = {i: sent for i, sent in self._flying.items() if now - sent[0] < REDIAL}
         recent = [request for at, request in self._flying.values() if now - at < RESEND]
@@ -192,6 +198,11 @@ class Gateway:
             raise error
         elif self.unsent.pop(_step(request), None) and error.code != "already_applied":
             log.warning("the readings of step %d were refused: %s", request["step"], error)
+
+
+def _clock() -> float:
+    """Seconds that pass also while the machine is suspended, as Linux's monotonic ones do not."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME) if sys.platform == "linux" else time.monotonic()
 
 
 def _step(message: Message) -> _Step:

@@ -17,10 +17,11 @@ export class Connection {
   #socket;
   #awaited = new Map();
   #lastId = 0;
+  #cutOff = false;
   #sending = Promise.resolve();
 
-  constructor(endpoint, { keys, silence, onNotice }) {
-    Object.assign(this, { endpoint, keys, silence, onNotice });
+  constructor(endpoint, { keys, silence, onNotice, warn }) {
+    Object.assign(this, { endpoint, keys, silence, onNotice, warn });
     this.#open();
   }
 
@@ -48,7 +49,7 @@ export class Connection {
     const curve = this.keys && {
       curveServerKey: this.keys.daemon,
       curvePublicKey: this.keys.public,
-      curveSecretKey: this.keys.secret,
+      curveSecretKey: this.keys.secret.trim(), // a key file ends its line
     };
     this.#socket = new Dealer({ linger: 0, ipv6: this.endpoint.includes("["), ...curve });
     this.#socket.connect(this.endpoint);
@@ -56,6 +57,10 @@ export class Connection {
   }
 
   #reopen() {
+    // A daemon gives a key that it does not know no answer at all.
+    const doubt = "is it running, and are the keys right?";
+    if (!this.#cutOff) this.warn(`no answer from ${this.endpoint}; ${doubt}`);
+    this.#cutOff = true;
     this.close();
     this.#open();
   }
@@ -69,6 +74,7 @@ export class Connection {
   async #listen(socket) {
     for await (const [frame] of socket) {
       const message = decode(frame);
+      this.#cutOff = false;
       if ("id" in message) this.#awaited.get(message.id)?.(message);
       else this.onNotice(message);
     }

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from daemons import PATIENCE, Site, stream, until
+from kofd_client import keys
 from playing import names
 
 FOLDER = Path(__file__).parents[2] / "clients" / "node"
@@ -115,6 +116,25 @@ def test_a_sensor_that_throws_is_reported_as_missing(site):
     with site.thread(), script(site, failing) as (_, stored):
         until(lambda: len(stored) >= 2)
     assert list(stored[0]["rejected"].values()) == ["missing"] * 3
+
+
+def test_a_listed_key_is_served_and_an_unknown_one_is_told_of_the_silence(site, tmp_path):
+    daemon = keys.generate(tmp_path / "daemon.key")
+    public = {name: keys.generate(tmp_path / name) for name in ("listed", "unknown")}
+    site.tables["daemon"]["key"] = "daemon.key"
+    site.tables["keys"] = {"js": {"public": public["listed"], "role": "write", "streams": ["*"]}}
+    site.write()
+
+    def keyed(name, options):
+        given = {"daemon": daemon, "public": public[name], "secret": (tmp_path / name).read_text()}
+        return script(site, f"keys: {json.dumps(given)}, read: ([s]) => ({{ [s]: 1 }}), {options}")
+
+    with site.thread():
+        with keyed("unknown", "silence: 0.5, warn: onStored") as (_, printed):
+            assert "are the keys right?" in until(lambda: printed)[0]
+        assert site.metric("kofd_readings_total") == 0
+        with keyed("listed", ""):
+            until(lambda: site.metric("kofd_readings_total"), 30)
 
 
 def test_a_wrong_sensor_name_ends_it_with_the_cause(site, capfd):
