@@ -1,4 +1,4 @@
-# To add a daemon, add its config here and raise the count. See docs/deployment.md.
+# To add a daemon, add its config here, raise the count, and list it in targets.yml.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: kofd

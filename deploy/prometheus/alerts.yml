@@ -69,12 +69,15 @@ groups:
   - name: kofd-input
     rules:
       - alert: KofdNoReadings
-        # Ten minutes must hold several steps, so slower streams get a longer window.
+        # Ten minutes must hold several steps, so slower streams get a longer window. `increase` is 0
+        # also over the first minutes of a new series, so that must be as old as the window.
         expr: |
           (
             increase(kofd_readings_total[10m]) == 0 and kofd_period_seconds <= 120
             or increase(kofd_readings_total[6h]) == 0 and kofd_period_seconds <= 3600
+              and last_over_time(kofd_readings_total[1h] offset 6h)
             or increase(kofd_readings_total[3d]) == 0 and kofd_period_seconds <= 86400
+              and last_over_time(kofd_readings_total[1h] offset 3d)
           )
           and kofd_steps_total > 2
           unless ignoring (stream) kofd_store_writable == 0

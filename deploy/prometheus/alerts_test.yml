@@ -137,6 +137,23 @@ tests:
           - exp_labels: {severity: warning, stream: busy}
             exp_annotations: {summary: The client of stream busy has stopped sending readings.}
 
+  # Prometheus first sees these streams long after they were made.
+  - interval: 1m
+    input_series:
+      - {series: 'kofd_period_seconds{stream="hourly"}', values: 3600x400}
+      - {series: 'kofd_steps_total{stream="hourly"}', values: 900x400}
+      - {series: 'kofd_readings_total{stream="hourly"}', values: 2700x400}
+      - {series: 'kofd_period_seconds{stream="daily"}', values: 86400x400}
+      - {series: 'kofd_steps_total{stream="daily"}', values: 90x400}
+      - {series: 'kofd_readings_total{stream="daily"}', values: 270x400}
+    alert_rule_test:
+      - {alertname: KofdNoReadings, eval_time: 30m}
+      - alertname: KofdNoReadings
+        eval_time: 370m
+        exp_alerts:
+          - exp_labels: {severity: critical, stream: hourly}
+            exp_annotations: {summary: Clocked stream hourly gets no readings at all.}
+
   - interval: 1m
     input_series:
       - {series: 'kofd_gateway_up{stream="a",gateway="north"}', values: 1 0x70}

@@ -75,6 +75,8 @@ def test_kustomize_gives_each_pod_a_volume_and_streams_of_its_own(tmp_path):
     assert objects.keys() == {"ConfigMap", "NetworkPolicy", "Service", "StatefulSet"}  # no Secret
     pods, files = objects["StatefulSet"]["spec"], objects["ConfigMap"]["data"]
     assert files.keys() == {f"kofd-{i}.toml" for i in range(pods["replicas"])}
+    (scraped,) = yaml.safe_load((DEPLOY / "kubernetes/targets.yml").read_text())
+    assert scraped["targets"] == [f"kofd-{i}.kofd.kofd.svc:9570" for i in range(pods["replicas"])]
     (container,) = pods["template"]["spec"]["containers"]
     mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
     volumes = {volume["name"]: volume for volume in pods["template"]["spec"]["volumes"]}

@@ -107,8 +107,8 @@ def test_every_query_of_the_dashboard_has_data_and_a_stopped_gateway_fires_its_a
         assert {re.sub("_(sum|count)$", "", name) for name in used} <= families
 
 
-def test_promtool_takes_the_configs_and_the_rules_pass_their_tests():
-    programs.output("promtool", "check", "config", "prometheus.yml", "kubernetes.yml", cwd=FOLDER)
+def test_promtool_takes_the_config_and_the_rules_pass_their_tests():
+    programs.output("promtool", "check", "config", "prometheus.yml", cwd=FOLDER)
     programs.output("promtool", "test", "rules", "alerts_test.yml", cwd=FOLDER)
 
 
