@@ -4,6 +4,7 @@ Whatever is to be sent waits in an outbox until `finish` has committed all that 
 """
 
 import logging
+import time
 from collections import Counter
 from typing import Any
 
@@ -12,7 +13,7 @@ from kofd.settings import MAX_NAME
 from kofd_client import wire
 from kofd_client.version import __version__
 from kofd_daemon import config as configs
-from kofd_daemon import errors, messages, notices, streams
+from kofd_daemon import errors, journal, messages, notices, streams
 from kofd_daemon.clocks import Clocks
 from kofd_daemon.config import Config
 from kofd_daemon.errors import Forbidden, Internal, Unavailable
@@ -36,7 +37,7 @@ class Daemon:
         self.refusals = Counter(dict.fromkeys(errors.codes(), 0))
         self.last_refusal: dict[str, str] = {}  # its message by code, for the log's summaries
         try:
-            self.ledger.replace(streams.build(config.streams, self.ledger.stored))
+            self._take_up(config, time.time())
         except BaseException:
             self.ledger.close(0)
             raise
@@ -86,7 +87,7 @@ class Daemon:
                 raise KofdError(f"[daemon] {setting} can change only with a restart")
         self._commit()
         before = self.ledger.services
-        self.ledger.replace(streams.build(config.streams, self.ledger.stored))
+        self._take_up(config, now)
         changed = {name for name in before if self.ledger.services.get(name) is not before[name]}
         rekeyed = {
             key.public for name, key in self.config.keys.items() if config.keys.get(name) != key
@@ -98,6 +99,13 @@ class Daemon:
         self.allowed.update(config.keys)
         self.clocks.start(now)
         log.info("reloaded %s", config.path)
+
+    def _take_up(self, config: Config, now: float) -> None:
+        services = streams.build(config.streams, self.ledger.stored)
+        for name, old in self.ledger.services.items():
+            if old.is_holding and not (name in services and services[name].clocked):
+                self.ledger.apply(name, journal.Close(), now)  # or export would never see the step
+        self.ledger.replace(services)
 
     def _commit(self) -> None:
         try:

@@ -4,12 +4,12 @@ There is no I/O and no clock here, so recovery gets the same state by applying t
 An event that raises `KofdError` has changed nothing.
 """
 
-import zlib
 from collections.abc import Callable
 from typing import Any, Self
 
 import msgspec
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from kofd import checks
 from kofd.arrays import Floats
@@ -74,6 +74,12 @@ class Service:
         most = max((wire.MAX_MESSAGE - 1024) // (8 * max(self.learner.width + 1, field)), 1)
         return most if self.learner.oblivious else min(most, MAX_PLANNED_BLOCK)
 
+    @property
+    def is_holding(self) -> bool:
+        """Whether a clocked step has readings or a label, and has yet to close."""
+        held = self.clocked and self.clocked.state
+        return bool(held and (held.readings or held.label is not None))
+
     def describe(self) -> dict[str, Any]:
         settings = self.stream.settings
         shown = ("sensors", "budget", "task", "method", "mode", "period", "label_window")
@@ -95,9 +101,9 @@ class Service:
             having = "has a period: join it, or push" if self.clocked else "has no period"
             raise KofdError(f"this stream takes no {kind.__name__.lower()}; it {having}")
         if isinstance(event, _REMEMBERED):
-            key = event.step, zlib.crc32(encoded)
+            key = event.step, crc32(encoded)
         elif isinstance(event, Label) and event.stamp:
-            key = -1, zlib.crc32(encoded)
+            key = -1, crc32(encoded)
         else:
             return _HANDLERS[kind](self, event, now)
         if first := self._answers.known.get(key):
@@ -110,7 +116,7 @@ class Service:
         """A copy with new settings, which keeps what was learned and the readings that it holds."""
         new = self.load(self.save())
         held = new.clocked.state if new.clocked else ClockedState()
-        if settings.period is None and (held.readings or held.label is not None):
+        if settings.period is None and new.is_holding:
             new._clock.close()
         reshaped = settings.of_learner() != new.learner.settings
         new.stream.configure(settings)
@@ -158,7 +164,7 @@ class Service:
             told.field, told.field_std = estimate.field.tolist(), estimate.field_std.tolist()
         if estimate.rejected:
             told.rejected = dict(estimate.rejected)
-        return Outcome(encode(told), self._closed(estimate, now, tell.label))
+        return Outcome(encode(told), self._closed(estimate, now))
 
     def _label(self, label: Label, now: float) -> Outcome:
         step = label.step
@@ -224,22 +230,21 @@ class Service:
         return Outcome(b"", shares=self._clock.open(now))
 
     def _close(self, event: Close, now: float) -> Outcome:
-        state = self._clock.state
-        opened, label = state.timetable.opens(self.learner.step), state.label
-        return Outcome(b"", self._closed(self._clock.close(), opened, label))
+        opened = self._clock.state.timetable.opens(self.learner.step)
+        return Outcome(b"", self._closed(self._clock.close(), opened))
 
     def _leave(self, leave: Leave, now: float) -> Outcome:
         self._clock.leave(leave.gateway)
         return Outcome(b"")
 
-    def _closed(self, estimate: Estimate, time: float, label: Any) -> journal.Closed:
+    def _closed(self, estimate: Estimate, time: float) -> journal.Closed:
         read, values = self.learner.told
         record = journal.Closed(
             estimate.step,
             time,
             read.tobytes(),
             values.tobytes(),
-            None if label is None else checks.label(label, self.stream.settings.task),
+            self.learner.told_label,
             estimate.prediction,
             estimate.std,
         )

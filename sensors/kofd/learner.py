@@ -6,13 +6,13 @@ same settings and the same calls give the same numbers, across `save` and `load`
 
 import math
 import operator
-import zlib
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
+from zlib_ng.zlib_ng import crc32
 
 from kofd import checks, methods, queries
 from kofd.arrays import Floats, Indices
@@ -54,8 +54,10 @@ class Learner:
     """
 
     settings: Settings
+    width: int  # the most sensors that a query can name: the columns of a block
     told: tuple[Indices, Floats]  # the sensors and values of the last `tell`, or block, as used
-    taught: Floats  # the labels of the last block, less its repeats
+    told_label: float | None  # of the last `tell`, as used
+    told_labels: Floats  # of the last block, less its repeats
     _method: Method
     _plan: Plan
 
@@ -70,11 +72,6 @@ class Learner:
     @property
     def sensors(self) -> tuple[str, ...]:
         return self.settings.sensors
-
-    @property
-    def width(self) -> int:
-        """The most sensors that a query can name: the columns of a block."""
-        return self._method.width
 
     @property
     def fixed(self) -> int:
@@ -113,7 +110,7 @@ class Learner:
         self, readings: Mapping[str, Any], label: Any = None, *, awaited: Collection[str] = ()
     ) -> Estimate:
         """Close the step. `awaited` names sensors whose readings may still come, by `amend`."""
-        step = self.step
+        step, labels = self.step, self.labels
         if label is not None:
             label = checks.label(label, self.settings.task)
         read, values, rejected = self.intake.sort(readings, self._query.sensors, self._asked)
@@ -124,8 +121,8 @@ class Learner:
                 self._room = queries.Room(self._method)
             self._method.awaited = sorted(set(late) - set(read[~np.isnan(values)].tolist()))
         estimate = self._method.observe(step, self._plan, read, values)
-        self.told = read, values
-        self.labels.slots[step % self.labels.size] = math.nan if label is None else label
+        self.told, self.told_label = (read, values), label
+        labels.slots[step % labels.size] = math.nan if label is None else label
         self._advance(1)
         if label is not None:
             self._method.learn(step, label)
@@ -191,7 +188,7 @@ class Learner:
         block, bad = self.intake.sift(block, plan.sensors)
         rejected = tuple((step + i, self.sensors[j]) for i, j in bad)
         estimates = self._method.observe_block(step, plan, block, new, delay)
-        self.told, self.taught = (plan.sensors, block), new
+        self.told, self.told_labels = (plan.sensors, block), new
         self.labels.put_block(new, step, delay)
         self._advance(n)
         return msgspec.structs.replace(estimates, rejected=rejected)
@@ -235,7 +232,7 @@ class Learner:
         plan = bytearray(self._plan.sensors.tobytes()), bytearray(self._plan.notes.tobytes())
         arrays = self.labels.ring.tobytes(), self._available.tobytes(), self._method.save()
         body = msgspec.msgpack.encode(_Saved(FORMAT, self.settings, self.step, *arrays, plan))
-        return zlib.crc32(body).to_bytes(4) + body
+        return crc32(body).to_bytes(4) + body
 
     @classmethod
     def load(cls, data: bytes | memoryview) -> Self:
@@ -243,7 +240,7 @@ class Learner:
         self = cls.__new__(cls)
         try:
             body = memoryview(data)[4:]
-            if zlib.crc32(body).to_bytes(4) != data[:4]:  # kernels would trust a damaged index
+            if crc32(body).to_bytes(4) != data[:4]:  # kernels would trust a damaged index
                 raise ValueError("the bytes are damaged")
             saved = msgspec.msgpack.decode(body, type=_Saved)
             if saved.format != FORMAT:
@@ -265,7 +262,7 @@ class Learner:
         return self.load, (self.save(),)  # for copy and pickle
 
     def _use(self, method: Method) -> None:
-        self._method, self.settings = method, method.settings
+        self._method, self.settings, self.width = method, method.settings, method.width
         self.intake = Intake(self.settings, method.width)
         self._available = np.ones(len(self.sensors), bool)
         self._room = queries.Room(method)

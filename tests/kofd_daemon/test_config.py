@@ -10,7 +10,7 @@ import pytest
 from daemons import Site, stream, until
 from kofd import KofdError, Learner
 from kofd_client import Refused
-from kofd_daemon import config
+from kofd_daemon import config, export
 from playing import METHODS, correlated, mse, names, play
 
 ROWS, LABELS = correlated(1200, 7)
@@ -143,3 +143,15 @@ def test_a_history_gives_a_head_start_once(tmp_path):
     (tmp_path / "past.csv").unlink()
     with site.thread(), site.client() as client:
         assert client.stream("warm").ask().step == 30
+
+
+@pytest.mark.parametrize("after", [{"wind": stream()}, {"rain": stream()}])
+def test_readings_of_an_open_step_are_exported_when_its_clock_is_taken_away(tmp_path, after):
+    site = Site(tmp_path, {"wind": stream(period=86_400, mode="push")})
+    with site.thread(), site.client() as client:
+        client.stream("wind").push({"s0": 4.5})
+        site.tables["streams"] = after
+        site.write()
+        client.reload()
+        with export.read(site.state, "wind") as found:
+            assert found.readings().collect()["s0"].drop_nulls().to_list() == [4.5]

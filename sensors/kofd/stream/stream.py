@@ -60,9 +60,8 @@ class Stream:
     ) -> Estimate:
         """As `Learner.tell`. A field is scored on `hidden`, true values kept from the learner."""
         learner, task = self.learner, self.settings.task
-        known = None if label is None else checks.label(label, task)
-        estimate = learner.tell(readings, known, awaited=awaited)
-        read, values = learner.told
+        estimate = learner.tell(readings, label, awaited=awaited)
+        (read, values), known = learner.told, learner.told_label
         if task == "field":
             self._score_field(estimate, hidden)
         loss = _CLOSE_STEP.call(
@@ -110,7 +109,7 @@ class Stream:
             stds = estimates.std
             if stds is None or self.settings.task == "classification":
                 stds = np.full(len(read), nan)
-            served, taught = (estimates.prediction, stds), self.learner.taught
+            served, taught = (estimates.prediction, stds), self.learner.told_labels
             losses = scores.close_block(*arrays, estimates.step, read, used, *served, taught, delay)
             for loss in losses.tolist() if self.drift else ():
                 self._watch(loss)
