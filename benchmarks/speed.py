@@ -154,9 +154,9 @@ def tells(load, names, count):
 def pipelined(dealer, messages):
     for sent, message in enumerate(messages):
         dealer.send(message)
-        if sent >= wire.WINDOW - 1:
+        if sent >= wire.CONNECTION_WINDOW - 1:
             dealer.recv()
-    for _ in range(wire.WINDOW - 1):
+    for _ in range(wire.CONNECTION_WINDOW - 1):
         last = dealer.recv()
     assert "ok" in msgpack.unpackb(last)
 

@@ -2,7 +2,8 @@
 
 VERSION = 1
 MAX_MESSAGE = 2**20  # bytes in a request
-WINDOW = 128  # requests that a connection may have in flight; a stream remembers as many answers
+WINDOW = 128  # requests for one stream that may be in flight; it remembers as many answers
+CONNECTION_WINDOW = 1024  # requests in flight on a connection, over all streams
 LARGE = 2**14  # bytes from which a message counts as large
 LARGE_WINDOW = 4  # requests in flight that are large, or whose answers are
 CLOCK_IS_SET = 1e9  # a Unix time up to this, in September 2001, counts as none

@@ -13,7 +13,10 @@ from kofd_daemon.errors import Malformed, UnsupportedVersion
 Whole = Annotated[int, Meta(ge=0, le=2**53)]  # what every language can hold exactly
 Time = Annotated[float, Meta(ge=-1e12, le=1e12)]
 Stamp = Annotated[str, Meta(max_length=MAX_NAME)]
-Readings = dict[str, Any]  # a bad value costs only itself, so the stream checks them one by one
+# A bad value costs only itself, so the stream checks them one by one. "?" stands for any text or
+# container: nested deeply, one could reach the journal and then be too deep to read back.
+Value = float | bool | Literal["?"] | None
+Readings = dict[str, Value]
 
 
 class Request(Struct, tag_field="op", kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -56,11 +59,11 @@ class Subscribe(OfStream, tag="subscribe"):
 class Tell(OfStream, tag="tell"):
     step: Whole
     readings: Readings
-    label: Any = None
+    label: Value = None
 
 
 class Label(OfStream, tag="label"):
-    label: Any
+    label: Value
     step: Whole | None = None
     time: Time | None = None
     stamp: Stamp = ""
@@ -117,7 +120,6 @@ class _Reply(Struct, gc=False):
 encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(AnyRequest).decode
 _decode_head = msgspec.msgpack.Decoder(_Head).decode
-_FLAT = frozenset({float, int, bool, type(None)})
 _UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeError, OverflowError, TypeError)
 
 
@@ -125,7 +127,10 @@ def decode(payload: bytes) -> AnyRequest:
     if len(payload) > wire.MAX_MESSAGE:
         raise TooLarge(f"the message has {len(payload):,} bytes; the limit is {wire.MAX_MESSAGE:,}")
     try:
-        request: AnyRequest = _decode(payload)
+        try:
+            request: AnyRequest = _decode(payload)
+        except msgspec.ValidationError:
+            request = _decode(_with_odd_values_replaced(payload))
     except msgspec.ValidationError as error:
         version = _head(payload).v
         if type(version) is int and version != wire.VERSION:
@@ -133,13 +138,6 @@ def decode(payload: bytes) -> AnyRequest:
         raise Malformed(explain(error)) from None
     except _UNDECODABLE as error:
         raise Malformed(f"not one MessagePack map: {error}") from None
-    # What is no number is only ever refused, so it need not reach the journal, where a deeply
-    # nested value could be written and then be too deep to read back.
-    if type(getattr(request, "label", None)) not in _FLAT:
-        request.label = "?"  # type: ignore[union-attr]
-    readings = getattr(request, "readings", None)
-    if readings and not _FLAT.issuperset(map(type, readings.values())):
-        readings.update({name: "?" for name, x in readings.items() if type(x) not in _FLAT})
     return request
 
 
@@ -160,6 +158,18 @@ def refusal(request_id: int | None, error: KofdError) -> bytes:
 
 def notice(kind: str, body: dict[str, Any]) -> bytes:
     return encode({"v": wire.VERSION, kind: body})
+
+
+def _with_odd_values_replaced(payload: bytes) -> bytes:
+    def plain(value: Any) -> Value:
+        return value if isinstance(value, float | int | None) else "?"
+
+    fields = msgspec.msgpack.decode(payload, type=dict[str, Any])
+    if "label" in fields:
+        fields["label"] = plain(fields["label"])
+    if isinstance(readings := fields.get("readings"), dict):
+        fields["readings"] = {name: plain(value) for name, value in readings.items()}
+    return encode(fields)
 
 
 def _head(payload: bytes) -> _Head:

@@ -1,6 +1,8 @@
 """The ROUTER socket, with bounds on what one peer can make it hold."""
 
+import os
 from collections import deque
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from kofd_daemon.keys import AllowList
 # libzmq drops the connection, silently, for a frame above its limit. Below that, we can say why.
 MAX_FRAME = 4 * wire.MAX_MESSAGE
 MAX_INCOMING = 16  # messages queued for each peer; more wait in TCP, and none is lost
-MAX_OUTGOING = 2048  # messages queued for each peer; more are dropped, and asked for again
+MAX_OUTGOING = 2 * wire.CONNECTION_WINDOW  # for each peer; more are dropped, and asked for again
 MAX_LARGE = 4 * wire.LARGE_WINDOW  # of those, how many may be large
 
 # pyzmq's flags are enums, which are slow to combine and to pass.
@@ -61,26 +63,35 @@ class Router:
                 ) from None
             self.close = stack.pop_all().close
 
-    def has_more(self) -> bool:
-        return bool(self._socket.get(_EVENTS) & _POLLIN)  # type: ignore[operator]
+    def requests(self, milliseconds: int) -> Iterator[tuple[bytes, str, bytes | None]]:
+        """Wait for a request, and go on while more are at hand.
 
-    def receive(self, milliseconds: int) -> tuple[bytes, str, bytes | None] | None:
-        """An address, its public key and its payload, which is None if it came in many frames."""
-        socket = self._socket
+        Each is an address, its public key and its payload, which is None if it came in many frames.
+        """
+        receive, keyed = self._socket.recv, self._keyed
         if milliseconds and milliseconds != self._timeout:
-            socket.set(_RCVTIMEO, milliseconds)
+            self._socket.set(_RCVTIMEO, milliseconds)
             self._timeout = milliseconds
-        try:
-            address = socket.recv(0 if milliseconds else _NOW)
-        except zmq.Again:
-            return None
-        frame = socket.recv(0, False)
-        public = str(frame.get("User-Id")) if self._keyed else ""
-        if not frame.more:
-            return address, public, frame.bytes
-        while socket.recv(0, False).more:
-            pass
-        return address, public, None
+        flags, in_a_row = 0 if milliseconds else _NOW, 0
+        # After a lone request, looking is cheaper than trying and failing.
+        while in_a_row != 1 or self._socket.get(_EVENTS) & _POLLIN:  # type: ignore[operator]
+            try:
+                address = receive(flags)
+            except zmq.Again:
+                if in_a_row < MAX_INCOMING // 2:
+                    return
+                os.sched_yield()  # libzmq's thread may need this core to fill a peer's short queue
+                in_a_row = 0
+                continue
+            flags, frame = _NOW, receive(0, False)
+            in_a_row += 1
+            public = str(frame.get("User-Id")) if keyed else ""
+            if frame.more:
+                while receive(0, False).more:
+                    pass
+                yield address, public, None
+            else:
+                yield address, public, frame.bytes
 
     def send(self, address: bytes, message: bytes) -> bool:
         """Send without ever waiting. Return False if the peer has gone."""

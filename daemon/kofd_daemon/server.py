@@ -66,26 +66,19 @@ class Server:
 
     def _read_batch(self) -> bool:
         """Return whether the daemon has time to spare: it had to wait for the first request."""
-        daemon, router = self.daemon, self.router
-        called = time.time()
-        wait = min(
-            (daemon.clocks.due - called) * 1000, CHORES * 1000 if daemon.ledger.behind else IDLE
-        )
-        request = router.receive(max(int(wait + 0.999), 0))
-        start = now = time.time()
-        flowing = False
-        while request:
-            address, public, payload = request
+        daemon, ledger, called, start = self.daemon, self.daemon.ledger, time.time(), 0.0
+        wait = min((daemon.clocks.due - called) * 1000, CHORES * 1000 if ledger.behind else IDLE)
+        for address, public, payload in self.router.requests(max(int(wait + 0.999), 0)):
+            if not start:
+                start = now = time.time()
             if payload is None:
                 daemon.refuse(address, None, Malformed("a request is one frame, from a DEALER"))
             else:
                 daemon.handle(address, public, payload, now)
             now = time.time()
-            if abs(now - start) > BATCH_SECONDS or daemon.ledger.batch_bytes > BATCH_BYTES:
+            if abs(now - start) > BATCH_SECONDS or ledger.batch_bytes > BATCH_BYTES:
                 break
-            # Looking first is cheaper if nothing waits, and just trying is cheaper in a stream.
-            request = router.receive(0) if flowing or (flowing := router.has_more()) else None
-        return start - called > CHORES / 2
+        return (start or time.time()) - called > CHORES / 2
 
     def _chores(self, now: float, *, lull: bool) -> None:
         self.daemon.ledger.tidy(now, lull=lull)

@@ -10,11 +10,12 @@ import math
 import os
 import sqlite3
 import struct
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
+
+from zlib_ng.zlib_ng import crc32
 
 from kofd_daemon.errors import BadState
 
@@ -101,7 +102,7 @@ class Reader:
         last = self.last_row
         while page := list(self._rows(query, first, last, limit=PAGE)):
             for row, checksum, entries in page:
-                if not isinstance(entries, bytes) or zlib.crc32(entries, row) != checksum:
+                if not isinstance(entries, bytes) or crc32(entries, row) != checksum:
                     raise self.damaged(f"journal row {row} fails its checksum")
                 yield row, entries
             first = row + 1
@@ -161,7 +162,7 @@ class Writer:
 
     def append(self, time: float, entries: bytes) -> None:
         row = self.last_row + 1
-        values = row, time, zlib.crc32(entries, row), entries
+        values = row, time, crc32(entries, row), entries
         self._execute("INSERT INTO journal VALUES (?, ?, ?, ?)", values)
         self.last_row = row
 
@@ -219,4 +220,4 @@ def create(folder: Path) -> None:
 
 
 def _checksum(data: bytes, stream: str, upto: int) -> int:
-    return zlib.crc32(data, zlib.crc32(f"{stream} {upto}".encode()))
+    return crc32(data, crc32(f"{stream} {upto}".encode()))

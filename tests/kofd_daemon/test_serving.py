@@ -6,9 +6,9 @@ import time
 import numpy as np
 import pytest
 
-from daemons import Site, stream
+from daemons import Site, stream, until
 from kofd import Learner
-from kofd_client import Refused
+from kofd_client import Refused, wire
 from playing import METHODS, answer, correlated, names, play
 
 ROWS, LABELS = correlated(40_000, 6)
@@ -141,3 +141,16 @@ def test_an_ipc_endpoint_is_not_taken_over(tmp_path):
         with pytest.raises(ValueError, match="another kofd is using ipc"), other.thread():
             pass
         assert client.stream("wind").ask().step == 0
+
+
+def test_a_full_window_over_many_streams_is_answered_in_order(tmp_path):
+    count = wire.CONNECTION_WINDOW // wire.WINDOW
+    site = Site(tmp_path, {str(number): stream() for number in range(count)})
+    with site.thread(), site.raw(rcvhwm=1) as raw:
+        for i in range(wire.CONNECTION_WINDOW):
+            raw.send("tell", id=i, stream=str(i % count), step=i // count, readings={"s0": i})
+        until(lambda: site.metric("kofd_steps_total") == wire.CONNECTION_WINDOW)
+        replies = [raw.receive() for _ in range(wire.CONNECTION_WINDOW)]
+    assert [(r["id"], r["ok"]["step"]) for r in replies] == [
+        (i, i // count) for i in range(wire.CONNECTION_WINDOW)
+    ]
