@@ -23,8 +23,7 @@ SQLITE = b"SQLite format 3\0"
 
 def save(folder: Path, target: Path) -> None:
     """Back up a state folder, whether or not a daemon is writing to it."""
-    if os.path.lexists(target):
-        raise KofdError(f"{target} exists, and a backup never overwrites a file")
+    _check_free(target)
     if not target.parent.is_dir():
         raise KofdError(f"there is no folder {target.parent}")
     with _copy(folder, target.parent) as copy:
@@ -99,12 +98,14 @@ def _copy(folder: Path, within: Path | None) -> Iterator[Path]:
 def _publish(copy: Path, target: Path) -> None:
     copy.chmod(0o600)
     _sync(copy)
-    try:
-        target.hardlink_to(copy)  # unlike a rename, this fails if the name is taken
-    except OSError:  # or if the file system has no links, as on a memory stick
-        target.touch(0o600, exist_ok=False)
-        copy.replace(target)
+    _check_free(target)  # the copy may have taken minutes
+    copy.rename(target)
     _sync(target.parent)
+
+
+def _check_free(target: Path) -> None:
+    if os.path.lexists(target):
+        raise KofdError(f"{target} exists, and a backup never overwrites a file")
 
 
 def _sync(path: Path) -> None:
