@@ -144,7 +144,7 @@ class Learner:
         read, values, rejected = self.intake.sort(readings, self._query.sensors, self._asked)
         came = ~np.isnan(values)
         estimate = self._method.peek(self.step, read[came], values[came])
-        return msgspec.structs.replace(estimate, rejected=rejected)
+        return msgspec.structs.replace(estimate, rejected=rejected) if rejected else estimate
 
     def amend(self, step: int, readings: Mapping[str, Any]) -> dict[str, str]:
         """Learn from awaited readings of a closed step, and return why any were left out."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kofd import draws
-from kofd.arrays import Array, Floats, Indices, Mask, copied
+from kofd.arrays import Array, Floats, Indices, Mask
 from kofd.compiled import Entry, kernel
 from kofd.methods import ball, losses
 from kofd.methods.base import Plan
@@ -76,6 +76,14 @@ def _learn(slot: int, label: float, cores: Array, scales: Array, w: Array, await
         core.bias -= min(eta, 1.0) * phi
 
 
+@kernel()
+def _peek(read: Indices, values: Floats, cores: Array, scales: Array, w: Array) -> float:
+    core, x = cores[0], np.empty(len(read), READING)
+    for r, j in enumerate(read):
+        x[r].sensor, x[r].x = j, scaled_reading(core, scales[j : j + 1].copy(), 0, values[r])
+    return prediction(core, scales, _margin(core, w, x))
+
+
 @kernel(inline="always")
 def _margin(core: Any, w: Array, x: Array) -> float:
     dot = 0.0
@@ -94,7 +102,8 @@ def _default_step_size(core: Any, d: int, x: Array) -> float:
     return 4 * eta if core.loss == losses.LOGISTIC else eta  # which curves a quarter as much
 
 
-_SUBSETS, _OBSERVE, _LEARN = Entry(draws.subsets), Entry(_observe), Entry(_learn)
+_SUBSETS, _PEEK = Entry(draws.subsets), Entry(_peek)
+_OBSERVE, _LEARN = Entry(_observe), Entry(_learn)
 
 
 class Algorithm1(Linear):
@@ -126,9 +135,8 @@ class Algorithm1(Linear):
         return Estimates(step, predictions)
 
     def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
-        scales = copied(self.scales)
-        x = np.zeros((1, min(len(read), self.width)), READING)  # weights fit sums of k terms
-        return Estimate(step, _OBSERVE.call(0, read, values, self.core, scales, self.entries, x))
+        first = read[: self.width]  # weights fit sums of k terms
+        return Estimate(step, _PEEK.call(first, values, self.core, self.scales, self.entries))
 
     def average(self) -> Floats:
         return ball.average(self.core[0], self.entries)

@@ -91,13 +91,14 @@ class Linear(Method):
             "entries": self.entries,
             "awaiting": self.awaiting,
         }
+        self._allowed = ~np.isin(settings.sensors, settings.never)
         self._available: Mask | None = None
 
     def pool(self, available: Mask) -> Indices:
         """The indices to draw from. The learner passes a new mask whenever it changes."""
         if available is not self._available:
-            allowed = available & ~np.isin(self.settings.sensors, self.settings.never)
-            self._available, self._pool = available, np.flatnonzero(allowed).astype(np.int32)
+            self._available = available
+            self._pool = np.flatnonzero(available & self._allowed).astype(np.int32)
         return self._pool
 
     def inherit(self, old: Self, origin: Indices) -> None:
