@@ -5,6 +5,7 @@ import numpy as np
 from kofd.errors import KofdError
 from kofd.learner import Learner
 from kofd.recording import Recording
+from kofd.recording.names import folded
 
 
 def study(learner: Learner, recording: Recording, target: str | None = None) -> None:
@@ -12,11 +13,11 @@ def study(learner: Learner, recording: Recording, target: str | None = None) -> 
 
     A sensor that the recording lacks, such as one built since, counts as never read.
     """
-    spellings = {name.casefold() for name in recording.sensors}
+    spellings = set(map(folded, recording.sensors))
     columns = {
         j: recording.column(name)
         for j, name in enumerate(learner.sensors)
-        if name.casefold() in spellings
+        if folded(name) in spellings
     }
     if not columns:
         raise KofdError(

@@ -23,7 +23,11 @@ from kofd.recording.dialect import SPACE, Row, split_lines, split_rows
 from kofd.recording.grid import LINE, Scanned, Shortcuts, sample_rows
 from kofd.recording.header import is_comment
 
-SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|mean):?", re.IGNORECASE)
+SUMMARY = re.compile(
+    r"(grand )?(totals?|sum|summe|average|avg|mean|mittelwert|moyenne|median|count|"
+    r"min|minimum|max|maximum|std\.? ?(dev)?|stdev|standard deviation)[.:]?",
+    re.IGNORECASE,
+)
 CUT = "cut short"
 STRAY = "not like the rows below"
 MISFIT = "not as many cells as the other rows"
@@ -55,18 +59,22 @@ class Body:
         self._above = {tuple(cells) for cells in above}
         self._faults: defaultdict[str, Lines] = defaultdict(Lines)
         self._first_line = opening[0].line
-        width = len(names)
         rows = [row for row in opening if not self._is_heading(row)]
-        whole = [row.cells for row in rows if len(row.cells) >= width] or [r.cells for r in rows]
-        whole = [cells + [""] * width for cells in whole[: sample_rows(width)]]
-        self.sample = {name: [cells[index] for cells in whole] for index, name in enumerate(names)}
         self._least = self._fewest_cells(rows, unnamed)
+        self.sample = self._sampled(rows, self._least)
+
+    def _sampled(self, rows: list[Row], least: int) -> dict[str, list[str]]:
+        width = len(self._names)
+        whole = [row.cells for row in rows if len(row.cells) >= least] or [r.cells for r in rows]
+        whole = [cells + [""] * width for cells in whole[: sample_rows(width)]]
+        return {name: [cells[index] for cells in whole] for index, name in enumerate(self._names)}
 
     def _fewest_cells(self, rows: list[Row], unnamed: Collection[str]) -> int:
         """A row may stop before columns of remarks, or anywhere if that is the writer's habit."""
         least = len(self._names)
+        sample = self._sampled(rows, least)
         for name in reversed(self._names[1:]):
-            kinds = set(map(kind_of, self.sample[name]))
+            kinds = set(map(kind_of, sample[name]))
             if Kind.NUMBER in kinds or not (name in unnamed or Kind.TEXT in kinds):
                 break
             least -= 1
@@ -189,7 +197,7 @@ def _summaries(lines: list[str], separator: str) -> list[int]:
     labels = [line.split(separator, 1)[0].strip('" ') for line in lines[-50:]]
     return [
         len(lines) - back
-        for back, label in enumerate(reversed(labels[-5:]), 1)
+        for back, label in enumerate(reversed(labels[-8:]), 1)
         if SUMMARY.fullmatch(label) and labels.count(label) == 1
     ]
 

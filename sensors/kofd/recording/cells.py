@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from enum import Enum
 
 from kofd.recording.dates import is_clock, is_date
@@ -15,7 +16,7 @@ TRUTH = dict.fromkeys(("true", "yes", "on", "y", "t", "wahr", "vrai", "ja", "oui
 TRUTH |= dict.fromkeys(("false", "no", "off", "n", "f", "falsch", "faux", "nein", "non"), 0.0)
 
 UNIT = re.compile(
-    r"""[\[(]? (?: °.* | deg.{0,8} | %.{0,4} | \S{1,6}/\S{1,6} | -
+    r"""[\[(]? (?: °.* | deg.{0,8} | %.{0,4} | \S{1,6}/\S{1,6} | - | [$€£¥]
     | [kmµμunhcdg]?(?: m[23²³]? | g | s | l | v | a | w | wh | j | pa | bar | hz | k | n | va )
     | c | f | ft | in | nmi | mi | mph | kn | kts? | knots? | ppm | ppb | psi | mmhg | inhg | mb
     | lu?x | db[am]? | rpm | ntu | psu | ph | volts? | amps? | watts? | celsius | kelvin | percent
@@ -28,6 +29,7 @@ _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([., '’])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d*))?")
 _TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _NEGATIVE = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")
+_FAILED = re.compile(r"#[A-Z/0]+[!?]|[-+]?(?i:inf|infinity)")  # a sum that came to no number
 
 
 class Kind(Enum):
@@ -41,7 +43,7 @@ class Kind(Enum):
 def kind_of(cell: str) -> Kind:
     if not cell:
         return Kind.EMPTY
-    if cell.casefold() in MISSING_WORDS:
+    if cell.casefold() in MISSING_WORDS or _FAILED.fullmatch(cell):
         return Kind.MISSING
     if number(cell, ".") is not None:
         return Kind.NUMBER
@@ -72,6 +74,10 @@ def number(cell: str, decimal: str) -> float | None:
     return None
 
 
+def numbers_in(cells: Iterable[str]) -> list[float]:
+    return [value for cell in cells if (value := number(cell, ".")) is not None]
+
+
 def two_ways(cell: str) -> str | None:
     """The mark in a cell where it could part either thousands or decimals."""
     match = _TWO_WAYS.fullmatch(cell)
@@ -88,9 +94,11 @@ def decimal_shown(cell: str) -> str | None:
 
 def split_unit(cell: str) -> tuple[str, str]:
     """
-    >>> split_unit("21.5 °C"), split_unit("3 dogs")
-    (('21.5', '°C'), ('3 dogs', ''))
+    >>> split_unit("21.5 °C"), split_unit("$800"), split_unit("3 dogs")
+    (('21.5', '°C'), ('800', '$'), ('3 dogs', ''))
     """
+    if cell.startswith(tuple("$€£¥")) and number(cell[1:].strip(), ".") is not None:
+        return cell[1:].strip(), cell[0]
     if cell[-1:].isdecimal() and "/" not in cell and "m" not in cell:  # but m/s2 and m3
         return cell, ""
     for start in (match.end() for match in re.finditer(r"\d(?= ?[^\d.,])", cell[:40])):

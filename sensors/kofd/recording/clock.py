@@ -28,12 +28,40 @@ TICKET = 2**62  # above any time; then the date's place, and 40 bits of time of 
 TICKET_DAY = 2**40
 SERIAL_1970 = 25569  # a spreadsheet's number for 1 January 1970
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[-+]\d\d:?\d\d)?)?")
+SPANS = {  # in microseconds
+    "ns": 1e-3,
+    "us": 1,
+    "ms|millis|milliseconds?": 1e3,
+    "s|secs?|seconds?|": SECOND,
+    "m|mins?|minutes?": 60 * SECOND,
+    "h|hrs?|hours?": HOUR,
+    "d|days?": DAY,
+    "w|weeks?": 7 * DAY,
+}
+
+
+def microseconds(period: str) -> int:
+    """
+    >>> microseconds("1.5s"), microseconds("10 min")
+    (1500000, 600000000)
+    """
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", str(period).strip().lower())
+    is_month = str(period).endswith("M")  # pandas' spelling
+    if match and not is_month and 1 <= (span := float(match[1]) * _span_of(match[2])) < 1e16:
+        return round(span)
+    raise KofdError(
+        f"--period {period} is not a length of time such as 500ms, 30s, 10min, 1h or 1d"
+    )
+
+
+def _span_of(unit: str) -> float:
+    return next((span for units, span in SPANS.items() if re.fullmatch(units, unit)), 0)
 
 
 class Clock:
     def __init__(self, columns: TimeColumns, grid: Grid, options: Options) -> None:
         self.columns = columns
-        self.is_dated = columns.form not in ("clock", "elapsed")
+        self.is_dated = columns.is_dated
         self.is_utc = columns.form == "epoch"
         self._order = options.date_order if columns.order is None else columns.order
         self._pattern = options.time_format
@@ -44,7 +72,7 @@ class Clock:
 
     def read(self, batch: pl.DataFrame) -> pl.Series:
         """Times or tickets, with null for a time that cannot be read."""
-        first, *others = columns = batch.select(self.columns.names).get_columns()
+        first, *others = columns = [batch[name] for name in self.columns.names]
         form = self.columns.form
         if form in ("epoch", "elapsed") or (form == "serial" and not others):
             return self._counted(first)
@@ -71,8 +99,7 @@ class Clock:
             )
         else:
             unit = words(self.columns.names[0]).split()[-1:]
-            scales = {"ms": 1e3, "millis": 1e3, "us": 1, "ns": 1e-3, "min": 60 * SECOND, "h": HOUR}
-            micros = count * scales.get("".join(unit), SECOND)
+            micros = count * (_span_of("".join(unit)) or SECOND)
         micros = np.where(np.abs(micros) < TICKET / 4, np.round(micros), np.nan)
         return pl.Series(micros).cast(pl.Int64, strict=False)
 

@@ -11,10 +11,10 @@ from kofd.errors import KofdError
 # These patterns are also given to polars, so they keep to what both engines understand.
 CLOCK = (
     r"(?P<hour>\d{1,2})[:.h](?P<minute>\d{1,2})(?:[:.](?P<second>\d{1,2}(?:[.,]\d+)?))?"
-    r"\s*(?P<half>[AaPp]\.?[Mm]\.?)?"
+    r"\s*(?P<half>[AaPp]\.?\s?[Mm]\.?|[ap])?(?:Uhr)?"
     r"\s*(?P<zone>Z|[A-Z]{3,4})?\s*(?P<offset>[-+]\d\d(?::?\d\d)?)?"
 )
-STAMP = rf"^(?P<date>.*?)(?:(?:^|[T\s_,]+){CLOCK})?$"
+STAMP = rf"^(?P<date>.*?)(?:(?:^|[T\s_,]+(?:at )?){CLOCK})?$"
 COMPACT = r"^((?:18|19|20)\d\d)([01]\d)([0-3]\d)(?:[T_ ]?([0-2]\d)([0-5]\d)?([0-5]\d)?(Z)?)?$"
 
 _MONTHS = (

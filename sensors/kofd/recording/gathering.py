@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kofd.arrays import Array
 from kofd.errors import KofdError
 from kofd.recording.account import Account, Lines, too_many
 from kofd.recording.clock import Clock
 from kofd.recording.grid import LINE, Grid, Scanned, Shortcuts
 from kofd.recording.layout import Layout
-from kofd.recording.numbers import NumberColumn, number_columns
+from kofd.recording.numbers import NumberColumn, number_columns, read_numbers
 from kofd.recording.options import Options
 from kofd.recording.spool import Readings, Spool
 from kofd.settings import MAX_SENSORS
@@ -50,7 +49,7 @@ class Gathered:
 
 
 def gather(grid: Grid, layout: Layout, options: Options, account: Account) -> Gathered:
-    columns = list(number_columns(grid, layout.values, options, account).values())
+    columns = number_columns(grid, layout.values, options, account)
     clock = Clock(layout.time, grid, options) if layout.time else None
     readings, times = Readings(len(columns)), Spool(1, np.int64)
     tags = [Tag(name, name in layout.keys) for name in layout.tags]
@@ -68,7 +67,9 @@ def gather(grid: Grid, layout: Layout, options: Options, account: Account) -> Ga
                 batch, stamps = batch.filter(stamps.is_not_null()), stamps.drop_nulls()
             times.append(stamps.to_numpy())
         if batch.height:
-            readings.append(_numbers(batch, columns))
+            readings.append(read_numbers(batch, columns))
+            if doubt := next((column.doubt for column in columns if column.doubt), None):
+                raise doubt
             for tag in tags:
                 tag.add(batch[tag.name])
     account.leave_lines(untimed.lines, "no time that can be read")
@@ -91,14 +92,6 @@ def _shortcuts(
     from kofd.recording.scanner import Scanner
 
     return Shortcuts(plain, Scanner(grid, layout.values, marks.pop(), time))
-
-
-def _numbers(batch: pl.DataFrame, columns: list[NumberColumn]) -> Array:
-    by_name = batch.to_dict()
-    numbers = np.empty((batch.height, len(columns)), order="F")
-    for index, column in enumerate(columns):
-        numbers[:, index] = column.read(by_name[column.name])
-    return numbers
 
 
 class Untimed:

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from kofd.errors import KofdError
 from kofd.recording.account import counted
-from kofd.recording.cells import UNIT, Kind, kind_of, number
+from kofd.recording.cells import UNIT, Kind, kind_of, numbers_in
 from kofd.recording.dialect import Row
 from kofd.recording.limits import MAX_TITLE
 from kofd.recording.vocabulary import TIME_WORD
@@ -65,8 +65,11 @@ class Shape:
         return full and kinds.count(Kind.NUMBER) > kinds.count(Kind.TEXT)
 
     def has_reading(self, row: Row) -> bool:
-        is_whole = len(row.cells) == self.width and not self.times and not is_comment(row)
-        return is_whole and Kind.NUMBER in self._kinds(row, self.numbers)
+        """A date that stands after the numbers, such as a site's, may well be a word instead."""
+        if len(row.cells) != self.width or is_comment(row):
+            return False
+        is_timed = self.times and self.numbers and self.times[0] < self.numbers[-1]
+        return not is_timed and Kind.NUMBER in self._kinds(row, self.numbers)
 
     def could_name(self, row: Row) -> bool:
         cells = _uncommented(row)
@@ -88,11 +91,11 @@ def _usual(kinds: Sequence[Kind]) -> Kind:
 
 def is_comment(row: Row) -> bool:
     """Not #1 as a site's name, nor a spreadsheet's #N/A."""
-    return re.match(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$)", row.cells[0]) is not None
+    return re.match(r"#(?!\d+( |$)|N/A$|[A-Z/0]+[!?]$)", row.cells[0]) is not None
 
 
 def has_number(row: Row) -> bool:
-    return any(number(cell, ".") is not None for cell in row.cells[:JUDGED])
+    return bool(numbers_in(row.cells[:JUDGED]))
 
 
 def find_header(rows: Sequence[Row], line: int | None) -> Header:
@@ -184,7 +187,7 @@ def _numbers_as_names(row: Row, below: Sequence[Row], shape: Shape) -> bool:
     if Kind.TIME in map(kind_of, row.cells[:JUDGED]):
         return False
     body = [r.cells[i] for r in below[:50] if len(r.cells) == shape.width for i in columns]
-    values = [value for cell in body if (value := number(cell, ".")) is not None]
+    values = numbers_in(body)
     if len(values) < 3 * len(names) or 2 * sum(value % 1 > 0 for value in values) < len(values):
         return False
     ids = [int(name) for name in names]
@@ -224,12 +227,12 @@ def _fits(row: Row, data: Sequence[Row], shape: Shape) -> bool:
 
 
 def _best(fitting: list[Row], above: Sequence[Row], data: Sequence[Row], shape: Shape) -> Header:
-    def merit(row: Row) -> tuple[bool, int, bool, bool, int]:
+    def merit(row: Row) -> tuple[int, ...]:
         cells = [cell for cell in _uncommented(row) if cell]
         names_time = any(TIME_WORD.search(cell) for cell in cells[:JUDGED])
         is_distinct = len(set(cells)) == len(cells)
         is_units = _is_units(cells) and not (names_time and is_distinct)
-        return not is_units, len(cells), is_distinct, names_time, row.line
+        return not is_units, len(cells), is_distinct, names_time, not has_number(row), row.line
 
     names = max(fitting, key=merit)
     header = _fitted(names, [row for row in above if row.line > names.line], data, shape)

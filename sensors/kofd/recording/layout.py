@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from kofd.recording import vocabulary
 from kofd.recording.account import Account
-from kofd.recording.cells import TRUTH, Kind, kind_of, number
+from kofd.recording.cells import TRUTH, Kind, kind_of, numbers_in
 from kofd.recording.grid import Grid
 from kofd.recording.names import pick
 from kofd.recording.options import Options
@@ -22,14 +22,14 @@ class Layout:
     time: TimeColumns | None
     values: list[str] = field(default_factory=list)  # may hold readings
     tags: list[str] = field(default_factory=list)  # may name a row's sensor; text is both
-    asked: list[str] = field(default_factory=list)  # sensors by the user's word
+    asked: set[str] = field(default_factory=set)  # sensors by the user's word
     keys: list[str] = field(default_factory=list)  # likewise, the tags that name sensors
 
 
 def lay_out(grid: Grid, options: Options, account: Account) -> Layout:
     """--columns and --exclude may also name a long table's sensors, which are not known yet."""
     layout = Layout(find_time(grid, options, account.source))
-    layout.asked = pick(options.columns, grid.names)
+    layout.asked = set(pick(options.columns, grid.names))
     excluded = set(pick(options.exclude, grid.names))
     layout.keys = pick(options.key_columns, grid.names, account.source)
     timed = set(layout.time.names if layout.time else ())
@@ -40,7 +40,7 @@ def lay_out(grid: Grid, options: Options, account: Account) -> Layout:
             layout.tags.append(name)
         elif name in layout.asked:
             layout.values.append(name)
-        elif why := _not_readings(grid, name):
+        elif why := _not_readings(grid, name, layout.time):
             _set_aside(grid, name, why, layout, options, account)
         elif _is_identifier(grid, name, layout.time):
             layout.tags.append(name)
@@ -60,7 +60,7 @@ def _set_aside(
         account.leave_column(name, why)
 
 
-def _not_readings(grid: Grid, name: str) -> str | None:
+def _not_readings(grid: Grid, name: str, time: TimeColumns | None) -> str | None:
     if name in INFLUX_OWN and "_value" in grid.sample:
         return "InfluxDB's own bookkeeping"
     if form_of(grid, name):
@@ -70,12 +70,22 @@ def _not_readings(grid: Grid, name: str) -> str | None:
     spoken = "" if name in grid.unnamed else words(name)
     if vocabulary.COUNTER.fullmatch(spoken) and _whole_numbers(grid.sample[name]):
         return COUNTS_ROWS
-    if vocabulary.MAYBE_COUNTER.fullmatch(spoken) and name == next(iter(grid.sample)):
+    is_dated = time is not None and time.is_dated
+    if is_dated and vocabulary.CALENDAR.fullmatch(spoken) and _whole_numbers(grid.sample[name]):
+        return "it holds times"
+    # Some loggers put their own name above the count, and the time after it.
+    is_first = name == next(iter(grid.sample))
+    if is_first and (vocabulary.MAYBE_COUNTER.fullmatch(spoken) or _precedes(grid, time)):
         counts = _whole_numbers(grid.sample[name])
         ones = sum(abs(b - a) == 1 for a, b in pairwise(counts))
         if ones > 0.9 * (len(counts) - 1) > 0 and len(set(counts)) == len(counts):
             return COUNTS_ROWS
     return None
+
+
+def _precedes(grid: Grid, time: TimeColumns | None) -> bool:
+    """Whether the first column stands just before the time, and readings after that."""
+    return time is not None and grid.names[1:2] == time.names[:1] and len(grid.sample) > 3
 
 
 def _is_identifier(grid: Grid, name: str, time: TimeColumns | None) -> bool:
@@ -101,7 +111,7 @@ def _is_text(cells: list[str]) -> bool:
 
 
 def _whole_numbers(cells: list[str]) -> list[float]:
-    numbers = [value for cell in cells if (value := number(cell, ".")) is not None]
+    numbers = numbers_in(cells)
     return numbers if all(value % 1 == 0 for value in numbers) else []
 
 

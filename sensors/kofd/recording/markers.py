@@ -6,7 +6,7 @@ import numpy as np
 
 from kofd.arrays import Floats, Mask
 from kofd.recording.account import Account
-from kofd.recording.cells import number
+from kofd.recording.cells import numbers_in
 from kofd.recording.options import Options, is_none
 from kofd.recording.spool import Readings
 from kofd.settings import MAX_VALUE
@@ -20,12 +20,8 @@ CODES = np.array(
 )
 
 
-def given_markers(options: Options) -> list[float]:
-    return [value for word in options.missing if (value := number(word, ".")) is not None]
-
-
 def without_markers(readings: Readings, options: Options, account: Account) -> Readings:
-    given = given_markers(options)
+    given = numbers_in(options.missing)
     codes = {} if is_none(options.missing) else _codes_in_use(readings)
     in_range = any(((readings.low <= value) & (value <= readings.high)).any() for value in given)
     if not (codes or in_range or (np.fmax(readings.high, -readings.low) > MAX_VALUE).any()):

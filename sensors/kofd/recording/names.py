@@ -26,11 +26,16 @@ def pick(wanted: Sequence[str], names: Sequence[str], source: str | None = None)
     Given the `source`, one that is not there is an error. Otherwise it is passed over.
     """
     known, picked = set(names), []
+    spellings: dict[str, list[str]] = {}
+    for name in () if known.issuperset(wanted) else names:
+        spellings.setdefault(folded(name), []).append(name)
     for name in wanted:
         if name not in known and name.isdecimal() and 1 <= int(name) <= len(names):
             picked.append(names[int(name) - 1])
-        elif source or name in known or folded(name) in map(folded, names):
-            picked.append(name if name in known else names[find(name, names, source or "it")])
+        elif name in known:
+            picked.append(name)
+        elif (fitting := spellings.get(folded(name))) or source:
+            picked.append((fitting or names)[find(name, fitting or names, source or "it")])
     return picked
 
 

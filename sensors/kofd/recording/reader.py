@@ -11,6 +11,7 @@ import numpy as np
 from kofd.errors import KofdError
 from kofd.recording import limits, order
 from kofd.recording.account import Account, counted
+from kofd.recording.clock import microseconds
 from kofd.recording.doubt import check_wide
 from kofd.recording.gathering import Gathered, gather
 from kofd.recording.grid import renamed, unique_names
@@ -20,7 +21,6 @@ from kofd.recording.markers import without_markers
 from kofd.recording.names import listed, pick
 from kofd.recording.numbers import report_words
 from kofd.recording.options import Options
-from kofd.recording.period import microseconds
 from kofd.recording.recording import Recording
 from kofd.recording.selection import NO_READINGS, chosen, unit_of, value_columns
 from kofd.recording.sources import Progress, Source, opened

@@ -79,14 +79,13 @@ class Recording:
             raise
 
     def chunks(self) -> Iterator[Chunk]:
-        """All rows, some 8 MB at a time. Each chunk is the caller's own copy."""
-        return map(self._chunk, spans(self.rows, len(self.sensors)))
+        """All rows, some 8 MB at a time, read-only."""
+        for rows in spans(self.rows, len(self.sensors)):
+            yield Chunk(self._readings.view()[rows], self._times_of(rows))
 
     def load(self) -> Chunk:
-        return self._chunk(slice(None))
-
-    def _chunk(self, rows: slice) -> Chunk:
-        return Chunk(self._readings.take(rows), self._times_of(rows))
+        """The caller's own copy of all rows."""
+        return Chunk(self._readings.take(), self._times_of(slice(None)))
 
     def _times_of(self, rows: slice | Array) -> Array | None:
         return None if self._times is None else self._times.take(rows)[:, 0].view("M8[us]")

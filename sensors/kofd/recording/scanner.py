@@ -119,13 +119,19 @@ def _digits(data: Array, at: int, whole: int) -> tuple[int, int]:
 def _number(data: Array, at: int, decimal: int) -> tuple[int, float]:
     is_negative = data[np.uint64(at)] == MINUS
     first = at + is_negative
-    at, whole = _digits(data, first, 0)
+    tens = _digit(data, first)
+    if tens > 9:
+        return FAILED, 0.0
+    # Readings often straddle 10, where a branch on the second digit would be mispredicted.
+    ones = _digit(data, first + 1)
+    both = ones <= 9
+    at, whole = _digits(data, first + 1 + both, tens + both * (9 * tens + ones))
     digits, places = at - first, 0
     if data[np.uint64(at)] == decimal:
         first = at + 1
         at, whole = _digits(data, first, whole)
         places = at - first
-    if digits == 0 or digits + places > MOST_DIGITS:
+    if digits + places > MOST_DIGITS:
         return FAILED, 0.0
     value = whole / POWERS[np.uint64(places)]
     return at, -value if is_negative else value

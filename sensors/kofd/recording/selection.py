@@ -11,7 +11,7 @@ from kofd.recording.account import Account
 from kofd.recording.cells import UNIT
 from kofd.recording.gathering import Gathered
 from kofd.recording.grid import Grid
-from kofd.recording.names import listed, pick
+from kofd.recording.names import folded, listed, pick
 from kofd.recording.numbers import NumberColumn
 from kofd.recording.options import Options
 from kofd.recording.vocabulary import words
@@ -19,7 +19,7 @@ from kofd.recording.vocabulary import words
 NO_READINGS = "it has no readings"
 
 
-def value_columns(gathered: Gathered, grid: Grid, asked: list[str], account: Account) -> list[int]:
+def value_columns(gathered: Gathered, grid: Grid, asked: set[str], account: Account) -> list[int]:
     kept, tally = [], gathered.readings
     for index, column in enumerate(gathered.columns):
         count, is_constant = int(tally.counts[index]), tally.low[index] == tally.high[index]
@@ -47,7 +47,9 @@ def chosen(sensors: list[str], grid: Grid, options: Options, account: Account) -
     """Apply what --columns and --exclude say of a long table's sensors, and refuse other names."""
 
     def of_sensors(names: tuple[str, ...]) -> set[str]:
-        others = [name for name in names if not pick([name], grid.names)]
+        columns = {folded(name) for name in grid.names}
+        columns |= {str(number + 1) for number in range(len(grid.sample))}
+        others = [name for name in names if folded(name) not in columns]
         return set(pick(others, list(dict.fromkeys(sensors + grid.names)), account.source))
 
     wanted, unwanted = of_sensors(options.columns) or set(sensors), of_sensors(options.exclude)

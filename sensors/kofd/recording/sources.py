@@ -29,7 +29,7 @@ Progress: TypeAlias = Callable[[float], object]
 
 BLOCK = 2**22  # characters
 # Left to choose among all encodings, detectors take one ° in a file of digits for Thai.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 @contextmanager
@@ -51,10 +51,7 @@ def opened(
 
 
 def _seekable(name: str, stack: ExitStack) -> IO[bytes]:
-    try:
-        file = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))  # noqa: SIM115
-    except OSError as error:
-        raise KofdError(error.strerror) from None
+    file: IO[bytes] = sys.stdin.buffer if name == "-" else stack.enter_context(_nameless(name))
     if name != "-" and Path(name).is_file():
         return file
     copy = stack.enter_context(TemporaryFile())  # noqa: SIM115
@@ -62,6 +59,16 @@ def _seekable(name: str, stack: ExitStack) -> IO[bytes]:
         copy.write(data)
         limits.check(copy.tell(), limits.MAX_BYTES, "bytes")
     return copy
+
+
+def _nameless(path: str) -> IO[bytes]:
+    """xopen would go by the name, and browsers unpack a .gz without renaming it."""
+    try:
+        file = io.FileIO(path)
+    except OSError as error:
+        raise KofdError(error.strerror) from None
+    file.name = ""
+    return io.BufferedReader(file)
 
 
 def _file_grid(
@@ -117,10 +124,8 @@ def _decoded(file: IO[bytes], encoding: str | None, account: Account) -> IO[str]
     """A byte that does not decode is spelled out, so that names which differ there stay apart."""
     with _unpacking():
         stream = io.BufferedReader(cast(io.RawIOBase, xopen(file, "rb", threads=0)), 2**16)
-        opening = stream.peek()
-    encoding = encoding or chardet.detect(opening, include_encodings=ENCODINGS)["encoding"]
-    if encoding is None or encoding == "ascii":  # the opening shows nothing
-        encoding = "utf-8"
+        found = chardet.detect(stream.peek(), include_encodings=ENCODINGS)["encoding"]
+    encoding = encoding or (found if found and found != "ascii" else "utf-8")
     account.understood["encoding"] = encoding.lower()
     try:
         return io.TextIOWrapper(stream, encoding, errors="backslashreplace")

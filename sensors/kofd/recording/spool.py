@@ -13,7 +13,7 @@ from kofd.errors import KofdError
 from kofd.recording import limits
 from kofd.recording.grid import Scanned, batch_rows
 
-IN_MEMORY = 2**25  # bytes; more go to a temporary file, so that memory does not grow with length
+IN_MEMORY = 2**23  # bytes; more go to a temporary file, so that memory does not grow with length
 
 
 class Spool:
@@ -45,13 +45,15 @@ class Spool:
             ) from error
 
     def take(self, rows: slice | Array = slice(None)) -> Array:
-        """A copy. The file is mapped afresh each time, so that its pages are let go."""
+        """A copy."""
+        return self.view()[rows].copy() if isinstance(rows, slice) else self.view()[rows]
+
+    def view(self) -> Array:
+        """Read-only. The file is mapped afresh each time, so that its pages are let go."""
         shape = (self.rows, self.width)
         if self._file is None:
-            stored = np.frombuffer(self._held, self._dtype).reshape(shape)
-        else:
-            stored = np.asarray(np.memmap(self._file, self._dtype, "r", shape=shape))
-        return stored[rows].copy() if isinstance(rows, slice) else stored[rows]
+            return np.frombuffer(memoryview(self._held).toreadonly(), self._dtype).reshape(shape)
+        return np.asarray(np.memmap(self._file, self._dtype, "r", shape=shape))
 
     def __iter__(self) -> Iterator[Array]:
         return map(self.take, spans(self.rows, self.width))

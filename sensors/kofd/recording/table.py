@@ -1,5 +1,6 @@
 """Plain tables that are not time series: site lists, graph edges, design matrices."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,10 +11,10 @@ from kofd.errors import KofdError
 from kofd.recording import limits
 from kofd.recording.account import Account
 from kofd.recording.body import CUT, MISFIT, STRAY
+from kofd.recording.cells import numbers_in
 from kofd.recording.grid import LINE, Grid, Shortcuts, renamed
-from kofd.recording.markers import given_markers
 from kofd.recording.names import find, pick
-from kofd.recording.numbers import NumberColumn, number_columns
+from kofd.recording.numbers import NumberColumn, number_columns, read_numbers
 from kofd.recording.options import Options
 from kofd.recording.sources import Source, opened
 from kofd.spreadsheet import unescape
@@ -25,11 +26,12 @@ ONLY_FOR_RECORDINGS = ("time", "date_order", "time_format", "period", "sensor_co
 class Table:
     names: tuple[str, ...]  # c1, c2, ... where there is no header
     numeric: tuple[str, ...]  # the columns that hold numbers, for the most part
+    unnamed: Collection[str]  # the columns that have no name in the file
     has_header: bool
     rows: int
     account: Account = field(repr=False)
     _cells: pl.DataFrame = field(repr=False)
-    _numbers: dict[str, Floats | str] = field(repr=False)  # or what is wrong with them
+    _numbers: dict[str, tuple[NumberColumn, Floats]] = field(repr=False)
 
     def column(self, name: str) -> int:
         return find(name, self.names, self.account.source)
@@ -41,10 +43,20 @@ class Table:
 
     def numbers(self, name: str) -> Floats:
         """A column with NaN for a missing value. Other text in it is an error."""
-        numbers = self._numbers[self.names[self.column(name)]]
-        if isinstance(numbers, str):
-            raise KofdError(f"{self.account.source}: {numbers}")
+        column, numbers = self._numbers[self.names[self.column(name)]]
+        with self.account.naming_source():
+            if column.doubt:
+                raise column.doubt
+            for word in column.strange:
+                line = self.line(self.text(name).index(unescape(word)))
+                raise KofdError(
+                    f"{word[:40]!r} in column {column.name!r}, on line {line}, is not a number"
+                )
         return numbers.copy()
+
+    def line(self, row: int) -> int:
+        """Where a row stands in the file."""
+        return int(self._cells[LINE][row])
 
 
 def read_table(source: Source, options: Options | None = None) -> Table:
@@ -57,23 +69,20 @@ def read_table(source: Source, options: Options | None = None) -> Table:
     with opened(source, options) as (grid, account):
         grid = renamed(grid, options.names)
         cells = _all_cells(grid, account)
-        excluded = pick(options.exclude, grid.names, account.source)
+        by_name, excluded = cells.to_dict(), pick(options.exclude, grid.names, account.source)
         names = [
             name
             for name in pick(options.columns, grid.names, account.source) or grid.names
-            if name not in excluded and (name not in grid.unnamed or cells[name].count())
+            if name not in excluded and (name not in grid.unnamed or by_name[name].count())
         ]
-        markers = given_markers(options)
-        numbers: dict[str, Floats | str] = {}
-        numeric = []
-        for name, column in number_columns(grid, names, options, account).items():
-            values = column.read(cells[name])
-            count = int(np.count_nonzero(~np.isnan(values)))
-            strange = {word: n for word, n in column.words.items() if not column.is_missing(word)}
-            numeric += [name] * (count > sum(strange.values()))
-            values = np.where(np.isin(values, markers), np.nan, values)
-            numbers[name] = _fault(column, next(iter(strange)), cells) if strange else values
-    return Table(tuple(names), tuple(numeric), grid.has_header, len(cells), account, cells, numbers)
+        columns = number_columns(grid, names, options, account)
+        values = read_numbers(cells, columns).T
+    counts = np.count_nonzero(~np.isnan(values), axis=1)
+    numeric = [c.name for c, n in zip(columns, counts, strict=True) if n > sum(c.strange.values())]
+    values[np.isin(values, numbers_in(options.missing))] = np.nan
+    numbers = {c.name: (c, row) for c, row in zip(columns, values, strict=True)}
+    shape = tuple(names), tuple(numeric), grid.unnamed, grid.has_header, len(cells)
+    return Table(*shape, account, cells, numbers)
 
 
 def _all_cells(grid: Grid, account: Account) -> pl.DataFrame:
@@ -88,8 +97,3 @@ def _all_cells(grid: Grid, account: Account) -> pl.DataFrame:
         if item.why in (CUT, MISFIT, STRAY):
             raise KofdError(f"{item.what}: {item.why}; mend or remove it")
     return pl.concat(batches, how="vertical_relaxed")
-
-
-def _fault(column: NumberColumn, word: str, cells: pl.DataFrame) -> str:
-    line = cells.filter(cells[column.name].cast(pl.String).str.strip_chars() == word)[LINE][0]
-    return f"{word[:40]!r} in column {column.name!r}, on line {line}, is not a number"

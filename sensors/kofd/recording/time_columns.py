@@ -8,8 +8,8 @@ from typing import Literal
 
 from kofd.errors import KofdError
 from kofd.recording import vocabulary
-from kofd.recording.cells import MISSING_WORDS, number
-from kofd.recording.dates import COMPACT, STAMP, is_clock, is_date, readings_of
+from kofd.recording.cells import MISSING_WORDS, number, numbers_in
+from kofd.recording.dates import COMPACT, ORDERS, STAMP, is_clock, is_date, readings_of
 from kofd.recording.grid import Grid
 from kofd.recording.names import listed, pick
 from kofd.recording.options import Options, is_none
@@ -25,6 +25,7 @@ Form = Literal[
     "clock",  # a time of day with no date
     "elapsed",  # a number that counts from no known date
 ]
+UNDATED = ("clock", "elapsed")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class TimeColumns:
     names: list[str]
     form: Form
     order: str | None = None  # of day, month and year, where the names show it
+
+    @property
+    def is_dated(self) -> bool:
+        return self.form not in UNDATED
 
 
 def find_time(grid: Grid, options: Options, source: str) -> TimeColumns | None:
@@ -43,14 +48,17 @@ def find_time(grid: Grid, options: Options, source: str) -> TimeColumns | None:
     names = [name for name in grid.names if name not in taken]
     named = [name for name in names if vocabulary.TIME.fullmatch(words(name))]
     if options.time_format and (named or names):
-        return TimeColumns((named or names)[:1], "text")
+        # A date and a time of day may have a column each, which the pattern parts by a space.
+        cells = [cell for name in named[:2] for cell in _filled(grid.sample[name])[:1]]
+        is_parted = len(" ".join(cells).split()) == len(options.time_format.split())
+        return TimeColumns(named[: 1 + is_parted] or names[:1], "text")
     forms = {name: form for name in names if (form := form_of(grid, name))}
-    dated = [name for name, form in forms.items() if form not in ("clock", "elapsed")]
+    dated = [name for name, form in forms.items() if form not in UNDATED]
     if set(named).isdisjoint(dated) and (parts := _named_parts(grid, names, forms)):
         return parts
     if dated:
         first = max(dated, key=lambda name: (name in named, len(set(grid.sample[name])) > 1))
-        return _with_clock(grid, first, forms)
+        return _with_clock(grid, first, forms, named)
     _refuse_unknown(grid, [name for name in named if name not in forms])
     if forms:
         first = max(forms, key=lambda name: name in named)
@@ -63,7 +71,7 @@ def form_of(grid: Grid, name: str) -> Form | None:
     cells = _filled(grid.sample[name])
     if not cells:
         return None
-    numbers = [value for cell in cells if (value := number(cell, ".")) is not None]
+    numbers = numbers_in(cells)
     if 2 * len(numbers) <= len(cells):
         if _mostly([is_clock(cell) for cell in cells]) and not all(map(is_date, cells)):
             return "clock"
@@ -73,8 +81,9 @@ def form_of(grid: Grid, name: str) -> Form | None:
     spoken = words(name)
     if vocabulary.TIME.fullmatch(spoken) and spoken != "ts":
         return _numeric_form(name, cells, numbers)
-    # Under any other name a large number may be a reading. T and TS are temperatures too.
-    leads = name == next(iter(grid.sample)) and (name in grid.unnamed or spoken in ("t", "ts"))
+    # Under any other name a large number may be a reading.
+    may_be = name in grid.unnamed or vocabulary.MAYBE_TIME.fullmatch(spoken)
+    leads = may_be and name == next(iter(grid.sample))
     if vocabulary.TIME_WORD.search(spoken) or spoken == "ts" or (leads and _monotone(numbers)):
         form = _numeric_form(name, cells, numbers)
         even = len({round(b - a, 9) for a, b in pairwise(numbers)} - {0}) == 1 and len(numbers) > 3
@@ -104,7 +113,7 @@ def _is_dotted_clock(name: str, cells: list[str]) -> bool:
     return all(map(is_clock, cells)) and words(name) in ("time", "zeit", "uhrzeit", "heure", "hora")
 
 
-def _with_clock(grid: Grid, first: str, forms: dict[str, Form]) -> TimeColumns:
+def _with_clock(grid: Grid, first: str, forms: dict[str, Form], named: list[str]) -> TimeColumns:
     """A column of dates alone is completed by a column of times of day, or of hours."""
     form, cells = forms[first], _filled(grid.sample[first])
     stamps = [re.match(STAMP, cell) for cell in cells]
@@ -120,6 +129,8 @@ def _with_clock(grid: Grid, first: str, forms: dict[str, Form]) -> TimeColumns:
         is_extreme = re.search(r"max|min|tmx|tmn|peak|sun|gust", words(name))
         if (forms.get(name) == "clock" and not is_extreme) or is_hour or is_hhmm:
             return TimeColumns([first, name], form)
+        if name in named and name not in forms and re.search(r"\d:\d", "".join(grid.sample[name])):
+            raise _unknown_form(grid, name)  # or each time of day would pass for a sensor's name
     return TimeColumns([first], form)
 
 
@@ -158,23 +169,27 @@ def _given(grid: Grid, names: list[str], options: Options) -> TimeColumns:
     if len(names) > 2:
         return _named_parts(grid, names, {}) or TimeColumns(names, "parts")
     cells = _filled(grid.sample[names[0]])
-    numbers = [value for cell in cells if (value := number(cell, ".")) is not None]
+    numbers = numbers_in(cells)
     form = form_of(grid, names[0])
     if form is None and numbers:
         form = _numeric_form(names[0], cells, numbers) or "elapsed"
-    if form is None or (len(names) > 1 and form in ("elapsed", "clock")):
+    if form is None or (len(names) > 1 and form in UNDATED):
         raise KofdError(f"the times in {listed(names)} are not in a known form; give --time-format")
     return TimeColumns(names, form)
+
+
+def _unknown_form(grid: Grid, name: str) -> KofdError:
+    return KofdError(
+        f"the time {_filled(grid.sample[name])[0]!r} in column {name!r} is not in a known form; "
+        "give --time-format, or --time none to keep the rows in file order"
+    )
 
 
 def _refuse_unknown(grid: Grid, named: list[str]) -> None:
     for name in named:
         cells = _filled(grid.sample[name])
-        if cells and not _mostly([number(cell, ".") is not None for cell in cells]):
-            raise KofdError(
-                f"the time {cells[0]!r} in column {name!r} is not in a known form; give "
-                "--time-format, or --time none to keep the rows in file order"
-            )
+        if cells and 2 * len(numbers_in(cells)) <= len(cells):
+            raise _unknown_form(grid, name)
     if len(grid.names) > 2 and _mostly([is_date(name) for name in grid.names[:30]]):
         raise KofdError(
             "its times run along the header; transpose it so that each row is a time, or give "
@@ -190,7 +205,7 @@ def _refuse_unknown(grid: Grid, named: list[str]) -> None:
 def _opens_with_dates(grid: Grid) -> bool:
     rows = list(zip(*(grid.sample[name] for name in grid.names[:3]), strict=True))
     readings = [readings_of("/".join(cell.zfill(2) for cell in row)) for row in rows]
-    for order in ("ymd", "dmy", "mdy"):
+    for order in ORDERS:
         days = [each[order] for each in readings if order in each]
         if len(days) > max(1, 0.9 * len(rows)) and _monotone(days) and len(grid.names) > 3:
             return True

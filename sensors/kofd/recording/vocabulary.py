@@ -7,10 +7,15 @@ _THING = "sensor|station|device|node|mote|channel|site|logger|meter|probe|buoy|d
 
 TIME_WORD = re.compile(rf"(?<![a-z])({_TIME})(?![a-z])", re.IGNORECASE)
 TIME = re.compile(
-    rf"((unix|utc|gmt|local|elapsed|sample|event|log|obs|measurement) ?)?({_TIME}|ts|elapsed)"
+    rf"((unix|utc|gmt|local|elapsed|sample|event|log|obs|measurement) ?)?"
+    rf"({_TIME}|ts|elapsed|uptime)"
     rf"( ?({_TIME}|unix|utc|gmt|local|s|sec|secs|seconds|ms|us|ns|min|h))*"
     r"|(created|recorded|received|measured) at|millis|t (s|ms)|unix|yyyymmdd(hh(mm)?)?"
 )
+# A first column under one of these holds times if it moves in even steps. T is also a temperature.
+MAYBE_TIME = re.compile(r"(ts?|secs?|seconds|minutes|hours|temps|ti?empo|tijd)( (s|ms|min|h))?")
+# Whole numbers under these, beside a time, only say it again.
+CALENDAR = re.compile(r"year|month|day|hour|minute|second|week|weekday|doy|day of (week|year)")
 TIME_PARTS = {
     "year": re.compile(r"year|yyyy|yy|yr|jahr|année|annee|año"),
     "month": re.compile(r"month|mm|mo|mon|monat|mois|mes"),
@@ -23,7 +28,8 @@ TIME_PARTS = {
 
 # Whole numbers under these names count rows.
 COUNTER = re.compile(
-    r"record|recnbr|step|index|seq|sequence|unnamed 0|entry id|(row|record) (no|number|id)"
+    r"record|recnbr|step|index( level 0)?|seq|sequence|unnamed 0|entry id"
+    r"|(row|record) (no|number|id)"
 )
 # So do those under these in the first column, if they go up in ones. NO is also a gas.
 MAYBE_COUNTER = re.compile(r"|id|no|nr|n|i|t|k|idx|row|line|sample|scan|day|hour|year")
@@ -37,7 +43,9 @@ SENSOR_NAME = re.compile(
 )
 UNIT_COLUMN = re.compile(r"units?|uom|unit of measurement")
 VALUE = re.compile(r"values?|val|reading|state|measurement|result|wert|valeur")
-PLACE = re.compile(r"lat|latitude|lon|lng|long|longitude|alt|altitude|elev|elevation")
+LATITUDE = re.compile(r"lat|latitude?|breite|breitengrad")
+LONGITUDE = re.compile(r"lon|lng|long|longitude?|längengrad")
+PLACE = re.compile(rf"{LATITUDE.pattern}|{LONGITUDE.pattern}|alt|altitude|elev|elevation")
 
 
 def words(name: str) -> str:

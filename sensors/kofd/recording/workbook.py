@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from kofd.errors import KofdError
 from kofd.recording import limits
@@ -21,6 +21,11 @@ def sheet_blocks(file: IO[bytes], wanted: str | None, account: Account) -> Itera
         names = book.sheet_names
         if wanted is not None:
             names = [names[find(wanted, names, account.source, "sheet")]]
+        else:
+            shown = SheetVisibleEnum.Visible
+            names = [
+                sheet.name for sheet in book.sheets_metadata if sheet.visible == shown
+            ] or names
         sheets = {name: _rows(book, name) for name in names}
     except CalamineError as error:
         raise KofdError(f"it is not a workbook that can be read: {error}") from None
@@ -32,8 +37,8 @@ def sheet_blocks(file: IO[bytes], wanted: str | None, account: Account) -> Itera
     rows = sheets[tables[0]]
     size = max(batch_rows(len(rows[0]) if rows else 1), 2 * limits.MAX_TITLE)
     for start in range(0, len(rows), size):
-        block = io.StringIO()
-        csv.writer(block, lineterminator="\n").writerows(map(_text, r) for r in rows[start:][:size])
+        block, part = io.StringIO(), rows[start : start + size]
+        csv.writer(block, lineterminator="\n").writerows(map(_text, row) for row in part)
         yield block.getvalue()
 
 
@@ -41,7 +46,7 @@ def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
     """From row 1, so that lines are numbered as the spreadsheet numbers them."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     top = sheet.start[0] if sheet.start else 0
-    return [[""] * sheet.width] * top + sheet.to_python()
+    return [[""] * sheet.width] * top + sheet.to_python(preserve_errors=True)
 
 
 def _has_numbers(rows: list[list[Any]]) -> bool:
@@ -53,7 +58,7 @@ def _has_numbers(rows: list[list[Any]]) -> bool:
 
 def _text(cell: Any) -> str:
     if not isinstance(cell, float):
-        return str(cell)
+        return cell.value if isinstance(cell, CellError) else str(cell)
     text = repr(cell).removesuffix(".0")
     # A stored number is never in doubt, so it must not look like 1.234 for thousands.
     return text + "0" if text[-4:-3] == "." and "e" not in text else text

@@ -3,14 +3,12 @@
 A gap in the recording is never scored: nobody knows what the sensor would have read.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from kofd.arrays import Floats
+from kofd.arrays import Array, Floats
 from kofd.compiled import kernel
 from kofd.methods import losses
-from kofd.replay.script import Rows
+from kofd.replay.script import Script
 from kofd.steps import LinearModel
 
 
@@ -36,13 +34,14 @@ class Unread:
 
 
 def averaged_losses(
-    model: LinearModel, script: Iterable[Rows], share: float
+    model: LinearModel, script: Script, share: float
 ) -> tuple[float, float] | tuple[None, None]:
     """A model's mean squared error on whole rows: as it is, and with its weights times `share`."""
     sums = np.zeros(3)
     link = -1 if model.class_loss is None else model.class_loss
     for rows in script:
-        _add_errors(*rows[:2], model.weights, model.centre, model.offset, share, link, sums)
+        terms = script.columns, model.weights, model.centre, model.offset
+        _add_errors(rows.values, rows.labels, *terms, share, link, sums)
     count, whole, scaled = sums.tolist()
     return (whole / count, scaled / count) if count else (None, None)
 
@@ -51,6 +50,7 @@ def averaged_losses(
 def _add_errors(
     rows: Floats,
     labels: Floats,
+    columns: Array,
     weights: Floats,
     centre: Floats,
     offset: float,
@@ -61,7 +61,7 @@ def _add_errors(
     for i in range(len(rows)):
         margin = 0.0
         for j in range(len(weights)):
-            margin += weights[j] * (rows[i, j] - centre[j])
+            margin += weights[j] * (rows[i, np.uint64(columns[j])] - centre[j])
         if not np.isnan(margin + labels[i]):
             whole, scaled = offset + margin, offset + share * margin
             if link >= 0:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from kofd.arrays import Floats, Indices
+from kofd.arrays import Array, Floats, Indices
 from kofd.steps import Estimates
 from kofd.stream import Stream
 
@@ -60,11 +60,15 @@ class Player:
         shape = learner.sensors, learner.width
         return cls(learner, stream, *shape, oblivious=learner.oblivious, label_delay=label_delay)
 
-    def play(self, rows: Floats, labels: Floats) -> Played:
-        """Take a step for each row. Its label is held back until it is due."""
+    def play(self, rows: Floats, labels: Floats, columns: Array | None = None) -> Played:
+        """Take a step for each row. Its label is held back until it is due.
+
+        `columns` says where each sensor's readings are, unless they are all the columns in order.
+        """
+        columns = np.arange(rows.shape[1]) if columns is None else columns
         queue = np.concatenate([self._waiting, labels])
         due, self._waiting = queue[: len(rows)], queue[len(rows) :]
-        return self._block(rows, due) if self._oblivious else self._steps(rows, due)
+        return (self._block if self._oblivious else self._steps)(rows, columns, due)
 
     def finish(self) -> None:
         """Deliver the labels that are still on their way."""
@@ -72,33 +76,35 @@ class Player:
         for i in np.flatnonzero(~np.isnan(self._waiting)).tolist():
             self._stream.label(first + i, self._waiting.item(i))
 
-    def _block(self, rows: Floats, due: Floats) -> Played:
+    def _block(self, rows: Floats, columns: Array, due: Floats) -> Played:
         asked = np.asarray(self._asker.schedule(len(rows)).indices)
-        answers = _answers(rows, asked)
+        answers = _answers(rows, columns, asked)
         told = self._stream.tell_block(answers, due, delay=len(self._waiting))
         parts = (told.prediction, told.std, told.field, told.field_std)
         prediction, std, field, field_std = (None if p is None else np.asarray(p) for p in parts)
         return Played(asked, answers, Estimates(told.step, prediction, std, field, field_std))
 
-    def _steps(self, rows: Floats, due: Floats) -> Played:
+    def _steps(self, rows: Floats, columns: Array, due: Floats) -> Played:
         ask, stream, index, delay = self._asker.ask, self._stream, self._index, len(self._waiting)
-        queries, estimates = [], []
+        queries, estimates, place = [], [], columns.tolist()
         for i, label in enumerate(due.tolist()):
-            query, readings, columns = ask(), {}, [-1] * self._width
+            query, readings, sensors = ask(), {}, [-1] * self._width
             for r, name in enumerate(query.sensors):
-                j = columns[r] = index[name]
-                if not math.isnan(value := rows.item(i, j)):
+                j = sensors[r] = index[name]
+                if not math.isnan(value := rows.item(i, place[j])):
                     readings[name] = value
             is_due = not math.isnan(label)
             estimates.append(stream.tell(readings, label if is_due and not delay else None))
             if is_due and delay:
                 stream.label(query.step - delay, label)
-            queries.append(columns)
+            queries.append(sensors)
         asked = np.array(queries, np.int32)
-        return Played(asked, _answers(rows, asked), Estimates.stack(estimates))
+        return Played(asked, _answers(rows, columns, asked), Estimates.stack(estimates))
 
 
-def _answers(rows: Floats, asked: Indices) -> Floats:
-    answers: Floats = rows.take(asked + rows.shape[1] * np.arange(len(rows))[:, None])
+def _answers(rows: Floats, columns: Array, asked: Indices) -> Floats:
+    cells = columns.take(asked)
+    cells += np.arange(0, rows.size, rows.shape[1]).repeat(asked.shape[1]).reshape(asked.shape)
+    answers: Floats = rows.take(cells)
     answers[asked < 0] = np.nan
     return answers

@@ -111,10 +111,10 @@ def _play(
         for rows in (part for chunk in script for part in chunk.parts(stride)):
             if pace:
                 pace.wait(len(rows.values))
-            played = player.play(rows.values, rows.labels)
+            played = player.play(rows.values, rows.labels, script.columns)
             if script.task == "field" and played.estimates.field is not None:
                 readings = played.readings(len(script.sensors))
-                unread.add(rows.values, readings, played.estimates.field)
+                unread.add(rows.values[:, script.columns], readings, played.estimates.field)
             if trace:
                 trace.write(rows, played)
             done += len(rows.values)

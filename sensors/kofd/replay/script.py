@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
+import numpy as np
+
 from kofd import checks, recording
 from kofd.arrays import Array, Floats
 from kofd.errors import BadLabel, KofdError
@@ -55,8 +57,9 @@ class Script:
         self.target = None if self._label is None else recording.sensors[self._label]
         self.sensors = tuple(sensors or (s for s in recording.sensors if s != self.target))
         place = {name: j for j, name in enumerate(recording.sensors)}
-        self._columns = [place[s] if s in place else recording.column(s) for s in self.sensors]
-        if self._label in self._columns:
+        columns = [place[s] if s in place else recording.column(s) for s in self.sensors]
+        self.columns = np.array(columns, np.intp)  # of the recording, for each sensor
+        if self._label in columns:
             raise KofdError(f"the target {self.target!r} is also one of the stream's sensors")
         if not self.sensors:
             raise KofdError(f"{recording.account.source} has no column to predict {target!r} from")
@@ -74,11 +77,11 @@ class Script:
         return self.units.pop() if len(self.units) == 1 else None
 
     def __iter__(self) -> Iterator[Rows]:
+        """With all the recording's columns, since a step reads few of them."""
         for chunk in self.recording.chunks():
-            values = chunk.values
-            labels = None if self._label is None else values[:, self._label]
-            known = checks.labels(labels, len(values), self.task)
-            yield Rows(values.take(self._columns, axis=1), known, chunk.times)
+            labels = None if self._label is None else chunk.values[:, self._label]
+            known = checks.labels(labels, len(chunk.values), self.task)
+            yield Rows(chunk.values, known, chunk.times)
 
     def _check_classes(self) -> None:
         """Before the first step, which a daemon would not take back."""

@@ -80,7 +80,7 @@ def _learned(trial: Trial, run: Run, shown: Rows) -> Iterator[Served]:
         asker = Rotation(learner)
         player = Player(asker, stream, learner.sensors, learner.width, label_delay=delay)
     for rows in shown.parts(player.stride):
-        played = player.play(rows.values.take(columns, axis=1), rows.labels)
+        played = player.play(rows.values, rows.labels, np.array(columns))
         read, told = np.zeros(rows.values.shape, bool), played.estimates
         read[:, columns] = ~np.isnan(played.readings(len(columns)))
         if told.prediction is None:

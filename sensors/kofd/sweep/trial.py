@@ -90,7 +90,8 @@ def _load(script: Script, steps: int | None) -> Rows:
         )
     parts = []
     for rows in script:
-        parts.append(rows.part(slice(wanted)))
+        part = rows.part(slice(wanted))
+        parts.append(part._replace(values=part.values.take(script.columns, axis=1)))
         if not (wanted := wanted - len(parts[-1].values)):
             break
     values, labels, times = zip(*parts, strict=True)

@@ -36,6 +36,12 @@ def test_a_bad_cell_costs_only_itself(reading):
     assert left_out(recording)["2 cells beyond ±1e+30"] == "too large to be a reading"
 
 
+def test_columns_that_are_written_in_different_ways(reading, small_blocks):
+    recording = reading("a;b;c;d;e\n" + "1,5;NA;on;2 kg;$3\nx;2,5;off;NA;$1.000,5\n" * 200)
+    assert values(recording)[-2:] == [[1.5, None, 1, 2, 3], [None, 2.5, 0, None, 1000.5]]
+    assert "200 cells of 'a', such as 'x'" in left_out(recording)
+
+
 def test_yes_and_no_are_one_and_zero(reading):
     assert first(reading(column("Yes", "no", "", "TRUE", "false"))) == [1, 0, None, 1, 0]
 
@@ -91,6 +97,9 @@ def test_decimal_commas_that_start_late(reading, small_blocks):
         ("lat,lon,z,zone\n52.5,13.4,8,GMT\n\ntime,a\n2024-01-01,1\n2024-01-02,2\n", ("a",), 2),
         ("TS,T\n5.1,1\n5.2,2\n5.2,3\n5.4,4\n", ("TS", "T"), 4),
         ("# STN,YYYYMMDD,HH,FF\n#\n260,20200101,23,4\n260,20200101,24,5\n", ("FF",), 2),
+        ("No,a\n1,5\n2,6\n3,4\nMin,4\nMax,6\nStd dev,1\n", ("a",), 3),
+        ("a\n#DIV/0!\n1\n2\n", ("a",), 3),
+        ("__index_level_0__,a\n4,1\n9,2\n", ("a",), 2),
         ("a,b\n-,-\n1,2\n", ("a", "b"), 1),
         ("a,b\n-,1\n1,2\n", ("a", "b"), 2),
         ("# a b\n1 2\n3 4\n", ("a", "b"), 2),

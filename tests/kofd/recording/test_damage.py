@@ -79,6 +79,14 @@ def test_two_sheets_of_data_need_a_choice(reading):
     assert values(reading(file.getvalue(), sheet="may")) == [[2.125, 300], [2.125, 4]]
 
 
+def test_an_error_in_a_workbooks_cell_is_reported(reading):
+    book = openpyxl.Workbook()
+    for row in (["a", "b"], [1, 2], [3, "#DIV/0!"], [5, 6]):
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    assert list(left_out(reading(file.getvalue()))) == ["1 cell of 'b', such as '#DIV/0!'"]
+
+
 @pytest.mark.parametrize(
     "content",
     [gzip.compress(b"1" * 20_000_000, 1, mtime=0), "1," * 200_000 + "1\n"],

@@ -51,6 +51,7 @@ def workbook():
     sheet = book.create_sheet("Data")
     for row in [["Kitchen log"], [], FRAME.columns, *FRAME.rows()]:
         sheet.append([None, *row])
+    book.copy_worksheet(sheet).sheet_state = "hidden"
     book.save(file := io.BytesIO())
     return file.getvalue()
 
@@ -88,7 +89,10 @@ SAVINGS = {
     "cr": CLEAN.replace("\n", "\r"),
     "no final line end": CLEAN.rstrip(),
     "nuls after a power cut": CLEAN + "\0" * 300,
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    **{
+        name: CLEAN.encode(name)
+        for name in ("utf-8-sig", "utf-16", "utf-32", "utf-16-le", "cp1252")
+    },
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -117,6 +121,8 @@ SAVINGS = {
             "%d/%m/%Y %H:%M:%S",
             "%-m/%-d/%Y %-I:%M %p",
             "%d.%m.%y %H:%M",
+            "%d.%m.%Y %H:%M Uhr",
+            "%b %-d %Y at %-I:%M\u202f%p",
             "%d-%b-%Y %H:%M",
             "%a %B %-d %Y %H:%M:%S",
             "%Y%m%d%H%M",
@@ -125,6 +131,15 @@ SAVINGS = {
             "%s000",
         )
     },
+    "spanish halves of the day": timed(Fecha=TIME.dt.date(), Hora=TIME.dt.strftime("%I:%M %P"))
+    .replace(" am", " a. m.")
+    .replace(" pm", " p. m."),
+    "a and p": timed(Date=TIME.dt.date(), Time=TIME.dt.strftime("%-I:%M %P")).replace("m,", ","),
+    "the time again in parts": timed(time=TIME, year=TIME.dt.year(), hour=TIME.dt.hour()),
+    "the logger's name above a count": csv(frame=FRAME.with_row_index("Logger 7", 1)),
+    "a serial number in the first row alone": csv(frame=FRAME.with_row_index("Logger 7", 1))
+    .replace("light", "light,Serial Number")
+    .replace("\n2,2024", ",1023\n2,2024"),
     "offset": csv("%Y-%m-%dT%H:%M:%S+05:30", FRAME.with_columns(TIME + timedelta(hours=5.5))),
     "serial days": timed(Date=TIME.dt.epoch("s") / 86400 + 25569),
     "date and time": timed(Date=TIME.dt.date(), Time=TIME.dt.strftime("%H:%M")),
@@ -152,7 +167,8 @@ def check(recording):
         assert all(chunk.values.flags.c_contiguous for chunk in chunks)
         np.testing.assert_array_equal(np.vstack([chunk.values for chunk in chunks]), VALUES)
         assert np.concatenate([chunk.times for chunk in chunks]).tolist() == TIMES
-        chunks[0].values[:] = 0  # the caller's own copy
+        assert not chunks[0].values.flags.writeable
+        recording.load().values[:] = 0  # the caller's own copy
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
@@ -163,6 +179,10 @@ def test_same_recording(reading, saving):
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_same_recording_across_blocks(reading, saving, small_blocks):
     check(reading(SAVINGS[saving]))
+
+
+def test_a_file_that_was_unpacked_but_not_renamed(saved):
+    check(read(saved(CLEAN, "log.csv.gz")))
 
 
 def test_frames():

@@ -70,6 +70,14 @@ def test_an_unknown_spelling_needs_a_format(reading):
     assert times(reading(text, time_format="%Y day %j"))[0] == "2024-02-29 00:00:00"
 
 
+def test_an_unknown_time_of_day_is_never_taken_for_a_sensors_name(reading):
+    rows = [f"2024-03-{day},kl {hour}:00,{day}.{hour}\n" for day in (13, 14) for hour in (8, 9)]
+    text = "date,time,a\n" + "".join(rows)
+    with pytest.raises(KofdError, match=r"'kl 8:00' in column 'time'.*--time-format"):
+        reading(text)
+    assert times(reading(text, time_format="%Y-%m-%d kl %H:%M"))[1] == "2024-03-13 09:00:00"
+
+
 def test_a_few_rows_without_a_time_are_reported_and_many_refused(reading):
     days = [f"2024-01-{day:02}" for day in range(1, 21)]
     assert list(left_out(reading(numbered(*days, "2024-02-31")))) == ["line 22"]
@@ -81,6 +89,8 @@ def test_a_few_rows_without_a_time_are_reported_and_many_refused(reading):
     ("name", "stamps"),
     [
         ("time_s", [0, 0.4, 1.1, 1.9]),
+        ("uptime_ms", [0, 400, 1100, 1900]),
+        ("Seconds", [0, 0.5, 1, 1.5]),
         ("millis", [0, 400, 1100, 1900]),
         ("time", ["23:59:59", "23:59:59.5", "0:00:00", "0:00:00.2"]),
     ],
