@@ -8,8 +8,9 @@ from kofd.planning.model import Model
 from kofd.planning.outputs import config_text, csv_text, geojson_text, summary
 from kofd.planning.picture import draw_map
 from kofd.planning.plans import Plan, Stage, plan
-from kofd.planning.sites import Sites, sites_from
+from kofd.planning.sites import Sites
 from kofd.planning.spatial import from_coordinates
+from kofd.planning.tables import sites_from
 
 __all__ = [
     "Files",

@@ -70,7 +70,7 @@ def from_history(
     noise_variance = RIDGE + (stated_noise(sites, noise) / np.where(usable, spread, 1)) ** 2
     outage = _outage_noise(values[:seen], factors, size)
     held = values[seen:] - mean
-    options = field_options(factors, noise_variance + unexplained + outage)
+    options = field_options(factors, noise_variance + unexplained + outage, int(usable.sum()))
     validate = None if np.isnan(held).all() else HeldOut(held, covariance, noise_variance)
     assumes = f"the correlations in the first {seen:,} of the {len(values):,} rows of {source}"
     unusable = np.flatnonzero(~usable)

@@ -1,15 +1,17 @@
 """From a user's files to the model that they describe."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from os import PathLike
 from typing import Any, TypeVar
 
 from kofd.errors import KofdError
 from kofd.planning.history import from_history
 from kofd.planning.matrix import from_matrix
 from kofd.planning.model import Model
-from kofd.planning.sites import sites_from
 from kofd.planning.spatial import from_coordinates
+from kofd.planning.tables import sites_from
 from kofd.recording import Options, Recording, Source, Table, read, read_table
 
 TABLES = ("edges", "predict_at")
@@ -43,20 +45,36 @@ def read_model(
         return found
 
     is_alone = history is None and matrix is None
-    known = None
-    if sites is not None:
-        known = sites_from(told(read_table(sites, options if is_alone else None)))
-    size = built + (known.affordable(budget) if known else math.ceil(budget))
-    assumed |= {key: told(read_table(assumed[key])) for key in TABLES if key in assumed}
-    if history is not None:
-        recording = told(read(history, options, progress=progress))
-        model = from_history(recording, known, size=size, **assumed)
-    elif matrix is not None:
-        model = from_matrix(told(read_table(matrix, options)), known, **assumed)
-    elif known:
-        model = from_coordinates(known, size=size, **assumed)
-    else:
-        raise KofdError("give the candidates as --history, --sites or --matrix")
+    with _beyond_options([None if is_alone else sites, *map(assumed.get, TABLES)]):
+        recording = None if history is None else told(read(history, options, progress=progress))
+        known = None
+        if sites is not None:
+            table = told(read_table(sites, options if is_alone else None))
+            known = sites_from(table, recording.sensors if recording else ())
+        size = built + (known.affordable(budget) if known else math.ceil(budget))
+        assumed |= {key: told(read_table(assumed[key])) for key in TABLES if key in assumed}
+        if recording:
+            model = from_history(recording, known, size=size, **assumed)
+        elif matrix is not None:
+            model = from_matrix(told(read_table(matrix, options)), known, **assumed)
+        elif known:
+            model = from_coordinates(known, size=size, **assumed)
+        else:
+            raise KofdError("give the candidates as --history, --sites or --matrix")
     for note in (*model.sites.notes, *model.notes):
         remark(note)
     return model
+
+
+@contextmanager
+def _beyond_options(sources: list[Source | None]) -> Iterator[None]:
+    """The reader may advise a flag, which would not reach these files."""
+    try:
+        yield
+    except KofdError as error:
+        names = tuple(f"{source}: " for source in sources if isinstance(source, str | PathLike))
+        if str(error).startswith(names) and " --" in str(error):
+            error.args = (
+                f"{error}\nFlags apply only to the main input, so edit this file instead",
+            )
+        raise

@@ -24,16 +24,22 @@ class Model:
     validate: Callable[[Array], float] | None = None  # the error of these sites on held-out rows
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def floor(self) -> float:
+        """The part of the error that no choice of sites removes."""
+        unusable = 0 if self.unusable is None else len(self.unusable)
+        return float(np.sum(self.unexplained)) / (len(self.rows) - unusable)
+
 
 SHARE = "the variance left, as a share of the field's, averaged over all sites"
 
 
-def field_options(factors: Floats, noise_variance: Floats) -> ModelOptions:
-    """A field is factors·β with β ~ N(0, I). Its mean variance over the sites is the objective."""
+def field_options(factors: Floats, noise_variance: Floats, sites: int) -> ModelOptions:
+    """A field is factors·β with β ~ N(0, I). The objective is its mean variance over `sites`."""
     return {
         "prior_precision": 1.0,
         "noise_std": np.sqrt(noise_variance),
-        "G": factors.T @ factors / len(factors),
+        "G": factors.T @ factors / sites,
     }
 
 

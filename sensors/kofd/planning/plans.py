@@ -54,7 +54,7 @@ class Plan:
         """How other sites would do in place of the chosen ones."""
         sites = np.setdiff1d(self.model.sites.find(names, "the design to score"), self.built)
         options: design.ModelOptions = {**self.model.options, "built": self.built}
-        expected = design.score(self.model.rows, sites, **options) + _floor(self.model)
+        expected = design.score(self.model.rows, sites, **options) + self.model.floor
         return Stage(len(sites), expected, _held_out(self.model, self.built, sites))
 
 
@@ -92,7 +92,7 @@ def plan(
         **options,
     )
     order, objectives = design.build_order(model.rows, chosen.rows, **options)
-    floor, validated = _floor(model), np.linspace(0, len(order), VALIDATED + 1).round()
+    floor, validated = model.floor, np.linspace(0, len(order), VALIDATED + 1).round()
     stages = tuple(
         Stage(
             k,
@@ -142,10 +142,6 @@ def _remaining_std(model: Model, network: Array) -> Floats:
     if model.unusable is not None:
         remaining[model.unusable] = np.nan
     return remaining
-
-
-def _floor(model: Model) -> float:
-    return float(np.mean(model.unexplained))
 
 
 def _held_out(model: Model, built: Array, new: Array) -> float | None:

@@ -1,6 +1,5 @@
 """Candidate sites: their names, where they are, and what is known about each."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -12,25 +11,9 @@ import numpy as np
 
 from kofd.arrays import Array, Floats, Mask
 from kofd.errors import KofdError
-from kofd.recording import Table
-from kofd.recording.names import listed
+from kofd.recording.names import folded, listed
 
 EARTH_RADIUS = 6371.0088  # km, the mean
-HEADINGS = {
-    "name": ("sensor", "site", "station", "node", "id", "code", "name"),
-    "lat": ("lat", "latitude"),
-    "lon": ("lon", "longitude", "lng", "long"),
-    "x": ("x", "easting"),
-    "y": ("y", "northing"),
-    "cost": ("cost", "costs"),
-    "noise": ("noise",),
-    "built": ("built",),
-    "ruled_out": ("ruledout", "excluded"),
-    "from": ("from", "source", "start", "u"),
-    "to": ("to", "target", "end", "v"),
-    "length": ("length", "distance"),
-}
-YES, NO = ("1", "1.0", "yes", "y", "true", "x"), ("", "0", "0.0", "no", "n", "false")
 
 
 @dataclass(frozen=True)
@@ -75,17 +58,19 @@ class Sites:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        folded = [name.casefold() for name in self.names]
-        counts = Counter(folded)
-        places = {name: place for place, name in enumerate(folded) if counts[name] == 1}
+        plain = list(map(folded, self.names))
+        counts = Counter(plain)
+        places = {name: place for place, name in enumerate(plain) if counts[name] == 1}
         return places | {name: place for place, name in enumerate(self.names)}
 
+    def place(self, name: str) -> int | None:
+        """The site of this name, in any letter case if only one site fits."""
+        return self._places[name] if name in self._places else self._places.get(folded(name))
+
     def find(self, wanted: Iterable[str], asker: str) -> Array:
-        """The sites of these names, in any letter case if only one site fits."""
         found = []
         for name in wanted:
-            place = self._places.get(name)
-            if place is None and (place := self._places.get(name.strip().casefold())) is None:
+            if (place := self.place(name)) is None:
                 near = get_close_matches(name, self.names[:10_000]) or self.names
                 raise KofdError(
                     f"{asker} names {name!r}, which is not among the sites ({listed(near, 5)})"
@@ -105,82 +90,3 @@ class Sites:
         absent = [self.names[site] for site in np.setdiff1d(np.arange(len(self.names)), rows)]
         note = (f"Left out {listed(absent, 8)}: not in {asker}.",) * bool(absent)
         return replace(self, names=tuple(names), notes=self.notes + note, **taken)  # type: ignore[arg-type]
-
-
-def heading(table: Table, role: str) -> str | None:
-    """The column for a role: `Latitude (°N)` serves as `lat`, and `Site ID` as `name`."""
-    plain = [re.sub(r"[(\[].*|[\W_]", "", name.casefold()) for name in table.names]
-    endings = ("", "id", "code", "name") if role == "name" else ("", "deg", "dd", "km", "m", "std")
-    for word in (word + ending for word in HEADINGS[role] for ending in endings):
-        if matches := [name for name, key in zip(table.names, plain, strict=True) if key == word]:
-            if len(matches) > 1:
-                raise KofdError(
-                    f"{table.account.source}: {listed(matches)} could each be the {role}"
-                )
-            return matches[0]
-    return None
-
-
-def names_of(table: Table, column: str | None) -> tuple[str, ...]:
-    """The names in a column, or without one the rows' numbers from 1."""
-    if column is None:
-        return tuple(map(str, range(1, table.rows + 1)))
-    names, source = tuple(name.strip() for name in table.text(column)), table.account.source
-    if "" in names:
-        raise KofdError(f"{source}: site number {names.index('') + 1} has no {column}")
-    if len(set(names)) < len(names):
-        raise KofdError(f"{source} lists site {Counter(names).most_common(1)[0][0]!r} twice")
-    return names
-
-
-def sites_from(table: Table) -> Sites:
-    """Sites from the columns site, lat and lon or x and y, cost, noise, built and ruled_out."""
-    source = table.account.source
-    role = {key: heading(table, key) for key in HEADINGS if key not in ("from", "to", "length")}
-    spare = (name for name in table.names if name not in (*table.numeric, *role.values()))
-    role["name"] = role["name"] or next(spare, None)
-    names = names_of(table, role["name"])
-
-    def numbers(key: str, least: float, most: float, *, gaps: bool = False) -> Floats | None:
-        if (column := role[key]) is None:
-            return None
-        values = table.numbers(column)
-        wrong = ~((values >= least) & (values <= most)) & ~(gaps & np.isnan(values))
-        for row in np.flatnonzero(wrong)[:1]:
-            found = "missing" if np.isnan(values[row]) else f"{values[row]:g}"
-            need = "positive" if least > 0 else f"from {least:g} to {most:g}"
-            raise KofdError(
-                f"{source}: {column} of site {names[row]!r} is {found}, but must be {need}"
-            )
-        return values
-
-    def marks(key: str) -> Mask | None:
-        if (column := role[key]) is None:
-            return None
-        cells = [cell.strip().casefold() for cell in table.text(column)]
-        for name, cell in zip(names, cells, strict=True):
-            if cell not in YES + NO:
-                raise KofdError(f"{source}: {column} of site {name!r} is {cell!r}, not yes or no")
-        return np.isin(cells, YES)
-
-    geographic = bool(role["lat"] or role["lon"])
-    if geographic:
-        east, north = numbers("lon", -180, 360), numbers("lat", -90, 90)
-    else:
-        east, north = numbers("x", -1e15, 1e15), numbers("y", -1e15, 1e15)
-    coordinates = None if east is None or north is None else np.column_stack([east, north])
-    if coordinates is None and not any(map(role.get, ("cost", "noise", "built", "ruled_out"))):
-        raise KofdError(
-            f"{source} needs columns lat and lon, or x and y; it has {listed(table.names)}"
-        )
-    if coordinates is not None and geographic:
-        coordinates[coordinates[:, 0] > 180, 0] -= 360
-    built, ruled_out = marks("built"), marks("ruled_out")
-    costs = numbers("cost", 0, 1e30, gaps=True)  # a site that is not for sale needs no price
-    noise = numbers("noise", 1e-30, 1e30, gaps=True)
-    # A column of prices under another heading must not pass unnoticed.
-    unused = [name for name in table.names if name not in role.values() and name != "name"]
-    note = (f"Left out {listed(unused, 8)} of {source}: not a column that a plan uses.",)
-    return Sites(
-        names, coordinates, geographic, costs, noise, built, ruled_out, note * bool(unused)
-    )

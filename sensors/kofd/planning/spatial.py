@@ -13,9 +13,10 @@ from kofd.arrays import Array, Floats
 from kofd.design import checks
 from kofd.design.problem import blocks
 from kofd.errors import KofdError, TooLarge
-from kofd.planning.graph import GraphField, edges_from
+from kofd.planning.graph import GraphField
 from kofd.planning.model import SHARE, Model, field_options, stated_noise
 from kofd.planning.sites import Sites
+from kofd.planning.tables import edges_from
 from kofd.recording import Table
 
 Kernel = Literal["matern", "exponential", "gaussian"]
@@ -56,14 +57,14 @@ def from_coordinates(
         length_scale = float(f"{cdist(points[landmarks], points[landmarks]).max() / 4:.2g}") or 1.0
     length = checks.positive("length_scale", length_scale, 1)[0]
     std = checks.positive("field_std", field_std, 1)[0]
-    pairs = None
+    pairs, notes = None, list[str]()
     if edges is None:
         factors = np.empty((len(points), len(landmarks)))
         for block in blocks(len(points)):
             factors[block] = _correlation(cdist(points[block], points[landmarks]) / length, kernel)
         factors = factors @ _inverse_root(factors[landmarks])
     else:
-        pairs, lengths = edges_from(edges, sites)
+        pairs, lengths, notes = edges_from(edges, sites)
         graph = GraphField(len(points), pairs, lengths / length)
         landmarks = np.arange(count) if count == len(points) else landmarks
         covariances = graph.covariances(landmarks)
@@ -74,8 +75,8 @@ def from_coordinates(
         f"a field with {kernel} correlation{' along the edges' * (edges is not None)} and "
         f"length scale {length:g}{sites.unit}{' (a guess: a quarter of the extent)' * guessed}"
     )
-    options = field_options(factors, noises**2 + unexplained)
-    model = Model(sites, factors, options, assumes, SHARE, std, unexplained, pairs)
+    options = field_options(factors, noises**2 + unexplained, len(points))
+    model = Model(sites, factors, options, assumes, SHARE, std, unexplained, pairs, notes=notes)
     if unexplained.mean() > COARSE:
         model.notes.append(
             f"{unexplained.mean():.0%} of the variance is in detail finer than {count} landmarks "

@@ -140,3 +140,9 @@ def test_a_reconstruction_uses_the_sites_that_reported():
         expected = whole[:, seen] @ np.linalg.solve(among, row[seen])
         expected[seen] = row[seen]
         assert estimate == pytest.approx(expected)
+
+
+def test_a_sensor_too_sparse_to_model_does_not_lower_the_expected_error():
+    frame = regions()
+    sparse = frame.assign(new=frame["a0"].where(frame.index < 5))
+    assert plan_from(sparse, 3).objective == pytest.approx(plan_from(frame, 3).objective)
