@@ -11,7 +11,7 @@ import os
 import sqlite3
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
@@ -28,6 +28,9 @@ PAGE = 2**23  # bytes of journal per read, since a long read would keep the log 
 # SQLite writes only the changed pages of a row that keeps its size, and most of a snapshot stays as
 # it was. So its numbers have a fixed width, and its data is padded.
 _HEAD, _PADDING = struct.Struct("<QQI"), 8192  # the last row included, the length, the checksum
+
+# Errors that say nothing of the data. Even a reader must make the log's index, if there is none.
+_NO_ACCESS = tuple(f"SQLITE_{name}" for name in ("CANTOPEN", "READONLY", "IOERR", "FULL", "BUSY"))
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
@@ -64,9 +67,9 @@ class Reader:
         self.path = folder / FILE
         if not self.path.is_file():
             raise BadState(f"there is no state in {folder}")
-        self.db = sqlite3.connect(
-            f"{self.path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
-        )
+        with self._explained():
+            uri = f"{self.path.resolve().as_uri()}?mode=ro"
+            self.db = sqlite3.connect(uri, uri=True, check_same_thread=False)
         if self._value("PRAGMA application_id") != APPLICATION:
             raise self.damaged("it is not a kofd database")
         if (found := self._value("PRAGMA user_version")) != FORMAT:
@@ -129,14 +132,23 @@ class Reader:
         raise self.damaged("a table is empty")
 
     def _rows(self, query: str, *values: object, limit: float = math.inf) -> Iterator[Any]:
+        with self._explained(), closing(self.db.execute(query, values)) as cursor:
+            for row in cursor:
+                yield row
+                limit -= 100 + (len(row[-1]) if isinstance(row[-1], bytes) else 0)
+                if limit < 0:
+                    return
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with closing(self.db.execute(query, values)) as cursor:
-                for row in cursor:
-                    yield row
-                    limit -= 100 + (len(row[-1]) if isinstance(row[-1], bytes) else 0)
-                    if limit < 0:
-                        return
+            yield
         except (sqlite3.DatabaseError, UnicodeError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_NO_ACCESS):
+                raise BadState(
+                    f"cannot read {self.path}: {error}. This user needs to read it, and to write "
+                    "in its folder, whose disk needs some room"
+                ) from None
             raise self.damaged(str(error)) from None
 
 

@@ -93,6 +93,13 @@ def test_a_truncated_file_is_refused_and_left_untouched(used, keep):
     assert "is damaged" in refusal(used)
 
 
+def test_a_state_that_cannot_be_opened_is_not_called_damaged(used):
+    (log := used.state / f"{store.FILE}-wal").unlink(missing_ok=True)
+    log.mkdir()  # stands in for a folder closed to this user, which root would never meet
+    with pytest.raises(BadState, match="cannot read"):
+        store.Reader(used.state)
+
+
 def test_damage_anywhere_is_refused_unless_it_is_harmless(used):
     path, rng, refused = used.state / store.FILE, random.Random(0), 0
     whole = path.read_bytes()
