@@ -50,6 +50,7 @@ class Router:
             if config.key:
                 socket.curve_secretkey, socket.curve_server = keys.read(config.key)[1], True
                 socket.zap_domain = b"kofd"
+                socket.set(zmq.ZAP_ENFORCE_DOMAIN, 1)  # with no authenticator, admit nobody
             if config.bind.startswith("ipc://") and not config.bind.startswith("ipc://@"):
                 path = Path(config.bind.removeprefix("ipc://"))  # a second bind would take it over
                 if path.exists() and not path.is_socket():
