@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import NODEFAULT, inspect
 
 from kofd.settings import MAX_VALUE, Sensor
+from kofd_daemon.bridge.settings import Input, MqttConfig
 from kofd_daemon.config import DaemonConfig, StreamConfig
 from kofd_daemon.keys import Key
 
@@ -19,6 +20,8 @@ TABLES = {
     "[streams.NAME]": StreamConfig,
     "[streams.NAME.sensor.SENSOR]": Sensor,
     "[keys.NAME]": Key,
+    "[mqtt]": MqttConfig,
+    "[[mqtt.inputs]]": Input,
 }
 
 

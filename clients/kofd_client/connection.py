@@ -26,7 +26,7 @@ _NOW, _RCVTIMEO = int(zmq.NOBLOCK), int(zmq.RCVTIMEO)
 
 
 class Connection:
-    _socket: zmq.Socket[bytes]
+    socket: zmq.Socket[bytes]  # a redial replaces it
     _timeout: int
 
     def __init__(self, endpoint: str, key: str | Path | None, server_key: str | None) -> None:
@@ -73,10 +73,10 @@ class Connection:
     def receive(self, seconds: float) -> Message | None:
         """The next reply or notice, or None if nothing comes in time."""
         if (milliseconds := max(int(seconds * 1000 + 0.999), 0)) != self._timeout:
-            self._socket.set(_RCVTIMEO, milliseconds)
+            self.socket.set(_RCVTIMEO, milliseconds)
             self._timeout = milliseconds
         try:
-            message: Message = msgpack.unpackb(self._socket.recv())
+            message: Message = msgpack.unpackb(self.socket.recv())
         except zmq.Again:
             return None
         return message
@@ -87,7 +87,7 @@ class Connection:
         self._dial()
 
     def close(self) -> None:
-        self._socket.close()
+        self.socket.close()
 
     def _first_answer(self, flying: deque[tuple[int, bytes]], timeout: float) -> Message:
         start = sent = heard = now = time.monotonic()
@@ -135,14 +135,15 @@ class Connection:
 
     def _send(self, payload: bytes) -> None:
         try:  # noqa: SIM105 (contextlib.suppress would cost a microsecond a step)
-            self._socket.send(payload, _NOW)
+            self.socket.send(payload, _NOW)
         except zmq.Again:
             pass  # the queue is full, which is no worse than a message lost on the way
 
     def _dial(self) -> None:
         socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
-        self._socket, self._timeout = socket, -1
-        socket.linger, socket.sndhwm, socket.ipv6 = 0, 2 * wire.WINDOW, "[" in self.endpoint
+        self.socket, self._timeout = socket, -1
+        socket.linger, socket.sndhwm = 0, 2 * wire.WINDOW
+        socket.ipv6 = "[" in self.endpoint  # with it, libzmq would try `localhost` only at ::1
         if self._keys:
             socket.curve_publickey, socket.curve_secretkey, socket.curve_serverkey = self._keys
         try:

@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import zmq
-
 from kofd_client import wire
 from kofd_client.connection import REDIAL, RESEND, Connection, Message
 from kofd_client.errors import Refused
@@ -23,12 +21,6 @@ class Errand:
     done: bool = False
 
 
-class _Polled(Connection):
-    @property
-    def socket(self) -> zmq.Socket[bytes]:
-        return self._socket
-
-
 class Courier:
     """`hear` gets each request with its final reply, and each notice with None for a request."""
 
@@ -39,7 +31,7 @@ class Courier:
         server_key: str | None,
         hear: Callable[[Message | None, Message], None],
     ) -> None:
-        self.connection, self._hear = _Polled(endpoint, key, server_key), hear
+        self.connection, self._hear = Connection(endpoint, key, server_key), hear
         self.is_answering = True
         self._waiting: deque[Errand] = deque()
         self._flying: dict[int, Errand] = {}

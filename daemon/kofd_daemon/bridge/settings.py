@@ -17,12 +17,13 @@ _FILES = ("password_file", "ca_file", "cert_file", "cert_key_file", "key")
 
 class Input(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     topic: Annotated[
-        str, Meta(min_length=1, description="A topic filter. A level `{name}` matches like `+`.")
+        str,
+        Meta(min_length=1, description="A topic filter, with no `$share`. `{name}` acts as `+`."),
     ]
     stream: Annotated[str, Meta(description="The stream that its messages feed.")]
     sensor: Annotated[
         str,
-        Meta(description="The sensor's name, made of `{field}`, `{measurement}`, tags and levels."),
+        Meta(description="The sensor's name, of such levels, tags, JSON keys and `{measurement}`."),
     ] = "{field}"
     field: Annotated[
         str | None, Meta(description="The only field to take, where a message has several.")
@@ -38,14 +39,14 @@ class Input(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 class MqttConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     broker: Annotated[
-        str, Meta(description="`mqtt://HOST:PORT`, or `mqtts://HOST:PORT` for TLS.")
+        str, Meta(description="`mqtt://HOST:PORT`, or `mqtts://` for TLS with a checked host.")
     ] = "mqtt://127.0.0.1:1883"
     protocol: Annotated[Literal["5", "3.1.1"], Meta(description="The version of MQTT.")] = "5"
     prefix: Annotated[
         str, Meta(pattern=r"^[^+#{}$/][^+#{}]*(?<!/)$", description="The start of kofd's topics.")
     ] = "kofd"
     client_id: Annotated[
-        str | None, Meta(description="Names the broker's session; `PREFIX-bridge` if left out.")
+        str | None, Meta(description="Each bridge needs its own; `PREFIX-bridge` if left out.")
     ] = None
     username: Annotated[str | None, Meta(description="The bridge's name at the broker.")] = None
     password_file: Annotated[str | None, Meta(description="A file with its password.")] = None
