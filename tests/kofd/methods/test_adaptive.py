@@ -255,6 +255,28 @@ def test_the_order_of_the_sensors_does_not_change_what_is_kept():
     assert abs(after - before.prediction) < 2 * before.std  # a change of sensors refits the experts
 
 
+@pytest.mark.parametrize("task", ["regression", "field"])
+@pytest.mark.parametrize("d", [5, 256, 300])
+def test_a_peek_is_exactly_the_step_and_leaves_no_trace(task, d):
+    rows, labels = correlated(150, d)
+    plain, busy = (Learner(names(d), 3, task=task, label_window=70) for _ in range(2))
+    for t, row in enumerate(rows):
+        whole = dict(zip(names(d), row, strict=True))
+        readings = whole if t % 10 == 0 else answer(plain.ask(), row)
+        busy.peek(whole)
+        peeked = busy.peek(readings)
+        assert np.array_equal(busy.expected, plain.expected)
+        if task != "field" and t > 70:  # the label whose slot the open step is about to take
+            for learner in (plain, busy):
+                learner.label(t - 71, labels[t - 71])
+            peeked = busy.peek(readings)
+        told = plain.tell(readings)
+        busy.tell(readings)
+        assert (peeked.prediction, peeked.std) == (told.prediction, told.std)
+        assert np.array_equal([peeked.field, peeked.field_std], [told.field, told.field_std])
+    assert busy.save() == plain.save()
+
+
 def test_a_small_stream_has_a_small_state():
     assert len(Learner(names(20), 4).save()) < 230_000
 

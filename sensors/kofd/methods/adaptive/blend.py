@@ -7,11 +7,10 @@ follows the recent errors, and a quantile regression stretches it.
 
 import numpy as np
 
-from kofd.compiled import kernel
+from kofd.methods.adaptive.compiling import inner, local_floats
 from kofd.methods.adaptive.filtering import STRETCH_RATE, Z90
 from kofd.methods.adaptive.matrices import within
 from kofd.methods.adaptive.noise import OUTLIER
-from kofd.methods.adaptive.options import INNER, LEAF
 from kofd.methods.adaptive.state import CUES, EXPERTS, SIGNS, Record
 
 FAST, SLOW, HEIGHT, BEND = range(CUES)
@@ -29,7 +28,7 @@ GAIN_DRIFT = 1e-5  # lets a gain move by 0.1 in 1,000 labels
 SHAPE = 0.2  # the cues of height and bend are scaled down, to give them a tighter prior
 
 
-@kernel(**LEAF)
+@inner()
 def _log_odds(share: float, softness: float) -> float:
     """Of a least-squares estimate of a probability, bent smoothly away from 0 and 1."""
     above = np.log1p(np.exp(within(share / softness, 200.0)))
@@ -37,12 +36,12 @@ def _log_odds(share: float, softness: float) -> float:
     return within(np.log(above / below), 8.0)
 
 
-@kernel(**LEAF)
+@inner()
 def _variance(label: Record) -> float:
     return float(RECENT_SHARE * label.recent + (1 - RECENT_SHARE) * label.noise)
 
 
-@kernel(**LEAF)
+@inner()
 def _sign(note: Record, i: int) -> float:
     """Input i of the error bar's stretch: the signs, a constant, the height and the bend."""
     if i < SIGNS:
@@ -50,7 +49,7 @@ def _sign(note: Record, i: int) -> float:
     return 1.7 if i == SIGNS else float(note.cues[HEIGHT + i - SIGNS - 1] / SHAPE)
 
 
-@kernel(**LEAF)
+@inner()
 def serve(label: Record, note: Record, hidden: float, volatility: float) -> tuple[float, float]:
     """The prediction and its standard deviation. `hidden` is the variance from what is unread."""
     mixed, shift, cues, sigma = 0.0, 0.0, note.cues, np.sqrt(label.noise)
@@ -84,7 +83,7 @@ def serve(label: Record, note: Record, hidden: float, volatility: float) -> tupl
     return served, np.sqrt(variance) * np.exp(within(stretch, 3.0))
 
 
-@kernel(**LEAF)
+@inner()
 def _judge_experts(label: Record, note: Record, miss: float, limit: float) -> None:
     best, total, variance = np.inf, 0.0, max(_variance(label), miss**2 / 16)
     for expert in range(EXPERTS):
@@ -98,10 +97,10 @@ def _judge_experts(label: Record, note: Record, miss: float, limit: float) -> No
         label.shares[expert] /= total
 
 
-@kernel(**INNER)
+@inner()
 def _learn_gains(label: Record, note: Record, pull: float, curvature: float) -> None:
     """One step of a Kalman filter on the correction's gains."""
-    covariance, spread, total = label.gain_covariance, np.zeros(CUES), 1.0
+    covariance, spread, total = label.gain_covariance, local_floats(CUES), 1.0
     prior = CLASS_GAIN_PRIOR if label.is_class else GAIN_PRIOR
     for i in range(CUES):
         if covariance[i, i] < prior:
@@ -115,7 +114,7 @@ def _learn_gains(label: Record, note: Record, pull: float, curvature: float) -> 
             covariance[i, j] -= spread[i] * spread[j] * curvature / total
 
 
-@kernel(**INNER)
+@inner()
 def score(label: Record, note: Record, residual: float) -> float:
     """Learn from how a step's prediction fared, and return its weight as an example (Huber's).
 

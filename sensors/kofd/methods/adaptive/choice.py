@@ -4,10 +4,10 @@ import numpy as np
 
 from kofd.arrays import Array, Floats, Indices, Mask
 from kofd.draws import key
+from kofd.methods.adaptive.compiling import entry, local_floats, local_indices
 from kofd.methods.adaptive.dynamics import propagate
 from kofd.methods.adaptive.matrices import add_squares
-from kofd.methods.adaptive.options import entry
-from kofd.methods.adaptive.worth import APPEAL, ROWS, appraise, best_of, suppose
+from kofd.methods.adaptive.worth import APPEAL, appraise, best_of, suppose
 
 
 @entry
@@ -19,6 +19,8 @@ def choose(
     plan: Indices,
     fixed: int,
     available: Mask,
+    tables: Floats,
+    factors: Floats,
 ) -> None:
     """Fill `plan` from row `fixed` on. With several rows, this changes the state: pass a copy.
 
@@ -26,10 +28,10 @@ def choose(
     """
     network, blocks, size = networks[0], len(covariances), covariances.shape[2]
     d, width, is_field = len(available), plan.shape[1], network.is_field != 0
-    tables, factors = np.empty((blocks, ROWS, size)), np.empty((blocks, min(width, size), size))
-    counts, best, most = np.empty(blocks, np.int64), np.empty(blocks, np.int64), np.empty(blocks)
+    counts, best = local_indices(blocks), local_indices(blocks)
+    most, signs = local_floats(blocks), local_floats(size)
     for row in range(len(plan)):
-        budget = network.budget
+        budget, is_last = network.budget, row + 1 == len(plan)
         for b in range(blocks):
             block, table = sensors[b * size : (b + 1) * size], tables[b]
             draws = key(network.seed, (step + row) * blocks + b)
@@ -51,7 +53,7 @@ def choose(
                     winner = b if most[b] > most[winner] else winner
                 chosen = winner * size + best[winner] if best[winner] >= 0 else -1
                 plan[row, place] = chosen
-            if plan[row, place] < 0:
+            if plan[row, place] < 0 or (place + 1 == width and is_last):
                 continue
             b, i = plan[row, place] // size, plan[row, place] % size
             block, table = sensors[b * size : (b + 1) * size], tables[b]
@@ -60,14 +62,15 @@ def choose(
                 suppose(table, covariances[b, 0], factors[b], counts[b], i, is_field)
                 counts[b] += 1
             best[b], most[b] = best_of(block, table, is_field, budget)
-        if row + 1 < len(plan):
+        if not is_last:
             for j in range(d):
                 sensors[j].idle += 1
             for asked in plan[row]:
                 if asked >= 0:
                     sensors[asked].idle = 0
                     sensors[asked].scale.count += 1
-            signs = np.full(size, -1.0)
+            for i in range(size):
+                signs[i] = -1.0
             for b in range(blocks):
                 add_squares(covariances[b, 0], signs, factors[b], counts[b])
                 propagate(sensors[b * size : (b + 1) * size], covariances[b, 0], covariances[b, 1])

@@ -7,8 +7,7 @@ a narrow line that stands above the broad band around it, which tells it from sl
 import numpy as np
 
 from kofd.arrays import Array
-from kofd.compiled import kernel
-from kofd.methods.adaptive.options import LEAF
+from kofd.methods.adaptive.compiling import inner
 from kofd.methods.adaptive.state import HARMONICS, PERIODS, Record
 
 TURNS = np.exp(2j * np.pi * np.arange(1, HARMONICS + 1) / PERIODS[:, None]).ravel()
@@ -19,7 +18,7 @@ INCUMBENT = 1.3  # a change of period discards what was learned of the cycle's s
 LOOK_EVERY = 16  # steps
 
 
-@kernel(**LEAF)
+@inner()
 def listen(network: Record, common: float) -> bool:
     """Add a step to the periodogram, and say whether it now shows another period."""
     news = common - 0.9 * network.common  # roughly white, so that slow changes leak into no band
@@ -45,13 +44,13 @@ def listen(network: Record, common: float) -> bool:
     return bool(changed)
 
 
-@kernel(**LEAF)
+@inner()
 def angle(network: Record, steps: float) -> float:
     """How far the cycle has turned after so many steps; NaN if there is none."""
     return float(2 * np.pi * (steps / network.period % 1)) if network.period else np.nan
 
 
-@kernel(**LEAF)
+@inner()
 def fill_waves(out: Array, start: int, turned: float) -> None:
     """The cosine and the sine of each harmonic, or zeros if there is no cycle."""
     turn = 0j if np.isnan(turned) else complex(np.cos(turned), np.sin(turned))

@@ -6,10 +6,9 @@ them over those unread, and runs away. Two guards prevent that. Neither acts on 
 """
 
 from kofd.arrays import Array, Floats
-from kofd.compiled import kernel
+from kofd.methods.adaptive.compiling import inner
 from kofd.methods.adaptive.dynamics import TREND
 from kofd.methods.adaptive.filtering import was_read
-from kofd.methods.adaptive.options import LEAF
 from kofd.methods.adaptive.state import Record
 
 DETERMINED = 0.15  # the mean of `apart` below which trends are off; at twice this they are whole
@@ -22,7 +21,7 @@ SPENT = 0.9  # a damping beyond which the trends cannot be what is wrong
 LOOSENING = 0.05  # of each variance, a step
 
 
-@kernel(**LEAF)
+@inner()
 def compare_with_holding(sensor: Record, network: Record, value: float) -> None:
     """Count how far a reading lies from its forecast, and from the reading before it."""
     network.forecast_loss += ((value - sensor.forecast) / sensor.scale.std) ** 2
@@ -30,7 +29,7 @@ def compare_with_holding(sensor: Record, network: Record, value: float) -> None:
     sensor.reading = value
 
 
-@kernel(**LEAF)
+@inner()
 def is_exposed(sensors: Array, network: Record) -> bool:
     """A runaway needs a strong trend, and a sensor that goes unread."""
     if network.shared[TREND] > STRONG_TREND:
@@ -40,7 +39,7 @@ def is_exposed(sensors: Array, network: Record) -> bool:
     return False
 
 
-@kernel(**LEAF)
+@inner()
 def damp(network: Record, exposed: bool) -> bool:
     """Once a step: damp the trends of an exposed network while it does worse than holding.
 
@@ -57,7 +56,7 @@ def damp(network: Record, exposed: bool) -> bool:
     return bool(is_running_away and network.damping > SPENT)
 
 
-@kernel(**LEAF)
+@inner()
 def loosen(error: Floats, noise: Floats) -> None:
     """Give each sensor some variance of its own, to undo false ties that a runaway has taught."""
     for j in range(len(noise)):
@@ -65,7 +64,7 @@ def loosen(error: Floats, noise: Floats) -> None:
         noise[j, j] *= 1 + LOOSENING
 
 
-@kernel(**LEAF)
+@inner()
 def trend_share(sensors: Array, network: Record) -> float:
     """Unread sensors that the readings all but determine have nothing to gain from a trend."""
     apart = active = 0.0

@@ -9,12 +9,11 @@ that a sensor which is seldom read borrows from the others.
 import numpy as np
 
 from kofd.arrays import Array, Floats
-from kofd.compiled import kernel
+from kofd.methods.adaptive.compiling import inner, local_floats
 from kofd.methods.adaptive.cycles import angle, fill_waves, listen
 from kofd.methods.adaptive.filtering import AVERAGE_RATE, Innovation, freedom, was_read
 from kofd.methods.adaptive.matrices import dot, within
 from kofd.methods.adaptive.noise import OUTLIER
-from kofd.methods.adaptive.options import INNER, LEAF, index
 from kofd.methods.adaptive.state import TERMS, WAVES, Record
 
 OWN, COMMON, TREND, COMMON_TREND, CYCLE = range(5)
@@ -29,24 +28,24 @@ LEVEL_FORGET = 0.005  # and levels, which drift more, on the last 200
 MOST_VARIANCE = 4.0  # a trend cannot carry an error beyond twice the sensor's own spread
 
 
-@kernel(**LEAF)
+@inner()
 def _bounded(value: float, term: int) -> float:
     return float(min(max(value, LOWEST[term]), HIGHEST[term]))
 
 
-@kernel(**LEAF)
+@inner()
 def _trust(surprise: float, network: Record) -> float:
     return float(1 / (max(1.0, abs(surprise) / OUTLIER) * network.volatility))
 
 
-@kernel(**INNER)
+@inner()
 def learn_dynamics(sensors: Array, network: Record, innovation: Innovation) -> None:
     """One recursive least-squares step for each coefficient, as if the others were known.
 
     That overshoots when one reading outweighs all before it, so its news counts fourfold.
     """
     count, used = len(innovation.read), TERMS if network.period else CYCLE
-    traces = np.empty((used, count))
+    traces = local_floats(count)
     for r in range(count):
         sensor, precision = sensors[innovation.read[r]], innovation.precisions[r]
         trust = _trust(innovation.pulls[r] / np.sqrt(precision), network)
@@ -54,7 +53,7 @@ def learn_dynamics(sensors: Array, network: Record, innovation: Innovation) -> N
         # Sensors that determine each other must move alike, or their forecasts part ways.
         leak = min((1 / max(sensor.alone, 1e-6) - 1) * (1 / sensor.scale.varied + FORGET), 0.5)
         for term in range(used):
-            trace = traces[term, r] = sensor.trace[term]
+            trace = sensor.trace[term]
             news, shared = precision * trace**2, network.shared[term]
             sensor.information[term] += news - FORGET * sensor.information[term]
             own = sensor.own[term] * (1 - leak if term < CYCLE else 1.0)
@@ -67,7 +66,9 @@ def learn_dynamics(sensors: Array, network: Record, innovation: Innovation) -> N
     for term in range(used):
         pull = news = 0.0
         for r in range(count):
-            trace, surprise = dot(traces[term], innovation.whitener[r]), innovation.surprises[r]
+            traces[r] = sensors[innovation.read[r]].trace[term]
+        for r in range(count):
+            trace, surprise = dot(traces, innovation.whitener[r]), innovation.surprises[r]
             trust = _trust(surprise, network)
             pull, news = pull + trust * trace * surprise, news + trust * trace**2
         network.information[term] += news - FORGET * network.information[term]
@@ -75,7 +76,7 @@ def learn_dynamics(sensors: Array, network: Record, innovation: Innovation) -> N
         network.shared[term] = _bounded(network.shared[term] + change, term)
 
 
-@kernel(**LEAF)
+@inner()
 def _common_signal(sensors: Array, network: Record) -> tuple[float, float]:
     """Its value and its trend. The loadings follow its first principal component, by Oja's rule."""
     common = trend = norm = active = 0.0
@@ -99,7 +100,7 @@ def _common_signal(sensors: Array, network: Record) -> tuple[float, float]:
     return common, trend
 
 
-@kernel(**INNER)
+@inner()
 def forecast(sensors: Array, network: Record, unresolved: Floats, share: float) -> None:
     """Forecast with this `share` of the trends.
 
@@ -111,8 +112,8 @@ def forecast(sensors: Array, network: Record, unresolved: Floats, share: float) 
             network.shared[term] = network.information[term] = 0.0
             for j in range(len(sensors)):
                 sensors[j].own[term] = sensors[j].trace[term] = sensors[j].information[term] = 0.0
-    terms, coefficients = np.empty(TERMS), np.empty(TERMS)
-    fill_waves(terms, index(CYCLE), angle(network, network.steps + 1))
+    terms, coefficients = local_floats(TERMS), local_floats(TERMS)
+    fill_waves(terms, CYCLE, angle(network, network.steps + 1))
     used, settling = TERMS if network.period else CYCLE, 1 / (network.steps + 1)
     for j in range(len(sensors)):
         sensor, scale = sensors[j], sensors[j].scale
@@ -143,15 +144,15 @@ def forecast(sensors: Array, network: Record, unresolved: Floats, share: float) 
         sensor.level += settling * (sensor.estimate - sensor.level)
 
 
-@kernel(fastmath={"contract"}, **INNER)
+@inner(fastmath={"contract"})
 def propagate(sensors: Array, error: Floats, noise: Floats) -> None:
     """P ← A P Aᵀ + Q in O(d²), since A = diag(carry) + outer(push, loading) / ‖loading‖².
 
     The averages are not in the state: `follow`, one number a sensor, stands for their covariance.
     """
     n, norm = len(sensors), 1e-9
-    work = np.empty((5, n))
-    carry, push, loading, cross, before = work[0], work[1], work[2], work[3], work[4]
+    carry, push, loading = local_floats(n), local_floats(n), local_floats(n)
+    cross, before = local_floats(n), local_floats(n)
     for j in range(n):
         sensor, before[j] = sensors[j], error[j, j]
         most = np.sqrt(MOST_VARIANCE / (before[j] + 1e-300))

@@ -7,9 +7,8 @@ at the anchor's step, the anchor, its trail, the waves of the cycle, and last th
 import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
-from kofd.compiled import kernel
+from kofd.methods.adaptive.compiling import inner, local_floats
 from kofd.methods.adaptive.cycles import fill_waves
-from kofd.methods.adaptive.options import LEAF
 from kofd.methods.adaptive.state import WAVES, Record
 
 EXTRAS = 2 + WAVES  # inputs after the sensors'
@@ -17,7 +16,7 @@ MEMORIES = np.array([4000.0, 100.0])  # in labels: one for precision, and one to
 AGEING = 0.25  # early examples fade a little faster: a filter that knew less made their estimates
 
 
-@kernel(**LEAF)
+@inner()
 def gather(
     example: Floats,
     shortlist: Indices,
@@ -40,24 +39,26 @@ def gather(
     example[-1] = note.label
 
 
-@kernel(fastmath={"contract"}, **LEAF)
+@inner(fastmath={"contract"})
 def accumulate(moments: Floats, label: Record, example: Floats, weight: float) -> None:
     """Add to each memory's covariances, a lower triangle, and to its means, in the last row."""
     n = len(example)
+    distance = local_floats(n)
     for memory in range(len(MEMORIES)):
         keep = 1 - max(AGEING / (label.examples + 10), 1 / MEMORIES[memory])
         label.mass[memory] = keep * label.mass[memory] + weight
         rate, means = weight / label.mass[memory], moments[memory, n]
         for i in range(n):
-            scaled, row = rate * (example[i] - means[i]), moments[memory, i]
-            for j in range(i + 1):
-                row[j] = (1 - rate) * (row[j] + scaled * (example[j] - means[j]))
+            distance[i] = example[i] - means[i]
+            means[i] += rate * distance[i]
         for i in range(n):
-            means[i] += rate * (example[i] - means[i])
+            scaled, row = rate * distance[i], moments[memory, i]
+            for j in range(min((i | 3) + 1, n)):  # a little past the diagonal, to fill a register
+                row[j] = (1 - rate) * (row[j] + scaled * distance[j])
     label.examples += 1
 
 
-@kernel(**LEAF)
+@inner()
 def forget_waves(moments: Floats, notes: Array) -> None:
     """When the period changes, it is as if the earlier examples had had no cycle."""
     n = moments.shape[2]

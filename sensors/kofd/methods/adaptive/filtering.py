@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
-from kofd.compiled import kernel
+from kofd.methods.adaptive.compiling import inner, local_floats
 from kofd.methods.adaptive.matrices import JITTER, add_rows, add_squares, dot, factorise, within
-from kofd.methods.adaptive.options import INNER, LEAF
 from kofd.methods.adaptive.state import Record
 
 Z90 = 1.6449  # error bars are calibrated so that this many of them hold nine values in ten
@@ -29,18 +28,18 @@ class Innovation(NamedTuple):
     precisions: Floats  # the diagonal of V⁻¹
 
 
-@kernel(**LEAF)
+@inner()
 def was_read(sensor: Record) -> bool:
     return bool(sensor.idle == 0 and sensor.misses == 0)
 
 
-@kernel(**LEAF)
+@inner()
 def freedom(sensor: Record) -> float:
     """1 for most sensors, and near 0 for one that the readings of the others all but determine."""
     return float(min(sensor.apart / TIED, 1.0))
 
 
-@kernel(**LEAF)
+@inner()
 def _new_share(noise: Floats, read: Indices, weights: Floats, count: int) -> float:
     """The variance that this step's noise gives to a weighted sum of the first `count` readings."""
     share = 0.0
@@ -53,24 +52,32 @@ def _new_share(noise: Floats, read: Indices, weights: Floats, count: int) -> flo
     return share
 
 
-@kernel(**INNER)
+@inner()
 def condition(
-    sensors: Array, error: Floats, noise: Floats, read: Indices, values: Floats, unresolved: Floats
-) -> Innovation:
-    """Take exact readings. `unresolved` gets the share of each variance that is left.
+    sensors: Array,
+    error: Floats,
+    noise: Floats,
+    values: Floats,
+    innovation: Innovation,
+    unresolved: Floats,
+    factor: Floats,
+) -> None:
+    """Take exact readings of `innovation.read`, and fill in the rest of it.
+
+    `unresolved` gets the share of each variance that is left. `factor` is room to work in.
 
     The part of a surprise that built up over earlier steps moves the averages too. Taken for a
     trend, it would overshoot by more at each reading, until a smooth field diverged.
     """
+    read, whitener, surprises, pulls, precisions = innovation
     count, n = len(read), len(sensors)
-    factor, whitener = factorise(error, read)
-    work = np.zeros((7, n))
-    surprises, pulls, precisions = work[0, :count], work[1, :count], work[2, :count]
-    raw, old, shift, old_shift = work[3, :count], work[4], work[5], work[6]
+    raw, old, before = local_floats(count), local_floats(count), local_floats(n)
+    shift, old_shift = local_floats(n), local_floats(n)
+    factorise(error, read, factor, whitener)
     for r in range(count):
         sensor = sensors[read[r]]
         raw[r] = (values[r] - sensor.forecast) / sensor.scale.std
-        surprises[r] = dot(raw, whitener[r])
+        surprises[r], pulls[r], precisions[r] = dot(raw, whitener[r]), 0.0, 0.0
         for i in range(r + 1):
             pulls[i] += whitener[r, i] * surprises[r]
             precisions[i] += whitener[r, i] ** 2
@@ -84,7 +91,7 @@ def condition(
         sensor.alone += 0.1 * (1 / (precisions[r] * error[j, j]) - sensor.alone)
         raw[r] = -1.0
     for j in range(n):
-        unresolved[j] = error[j, j]
+        before[j] = error[j, j]
     add_rows(shift, surprises, factor, count)
     add_rows(old_shift, old, factor, count)
     add_squares(error, raw, factor, count)
@@ -93,19 +100,18 @@ def condition(
         most = 3 * scale.peak + 10 * scale.std  # beyond any reading
         sensor.estimate += within(shift[j] * scale.std, most)
         sensor.average += within(old_shift[j] * scale.std, most)
-        error[j, j] = max(error[j, j], 0.0) + JITTER * unresolved[j]
-        unresolved[j] = error[j, j] / (unresolved[j] + 1e-300)
+        error[j, j] = max(error[j, j], 0.0) + JITTER * before[j]
+        unresolved[j] = error[j, j] / (before[j] + 1e-300)
         left = sensor.alone if was_read(sensor) else unresolved[j]
         sensor.apart += APART_RATE * (left - sensor.apart)
-    return Innovation(read, whitener, surprises, pulls, precisions)
 
 
-@kernel(**LEAF)
+@inner()
 def _height(sensor: Record, value: float) -> float:
     return within((value - sensor.scale.mean) / sensor.scale.std, 3.0)
 
 
-@kernel(**LEAF)
+@inner()
 def error_bar(sensor: Record, network: Record, value: float, variance: float) -> float:
     """The honest standard deviation of a sensor near `value`, from the filter's variance."""
     scale = sensor.scale
@@ -115,7 +121,7 @@ def error_bar(sensor: Record, network: Record, value: float, variance: float) ->
     return float(scale.std * np.sqrt(variance * network.volatility) * stretch)
 
 
-@kernel(**LEAF)
+@inner()
 def calibrate(sensors: Array, network: Record, innovation: Innovation) -> None:
     """Follow the volatility, and test the error bars on each reading as if it had been unread."""
     count, size = len(innovation.read), 0.0

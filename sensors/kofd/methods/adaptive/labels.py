@@ -7,12 +7,11 @@ one: nothing is played again.
 import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
-from kofd.compiled import kernel
 from kofd.methods.adaptive.blend import score, serve
+from kofd.methods.adaptive.compiling import entry, inner, local_floats
 from kofd.methods.adaptive.cycles import angle
 from kofd.methods.adaptive.examples import accumulate, forget_waves, gather
 from kofd.methods.adaptive.matrices import within
-from kofd.methods.adaptive.options import LEAF, entry
 from kofd.methods.adaptive.regression import MEMORY, REACH, WEIGHTS, mixed_weight
 from kofd.methods.adaptive.scaling import absorb
 from kofd.methods.adaptive.state import EXPERTS, WAVES, Record
@@ -22,7 +21,7 @@ FIT_GROWTH = 24.0  # fits come this many times while the labels grow by a factor
 FIT_PAUSE = 10.0  # until they are this many steps apart, and one more for every two listed sensors
 
 
-@kernel(fastmath={"reassoc", "contract"}, **LEAF)
+@inner(fastmath={"reassoc", "contract"})
 def _guess(label: Record, moments: Floats, models: Floats, expert: int, example: Floats) -> float:
     means, weights = moments[MEMORY[expert], -1], models[expert, WEIGHTS]
     guess, reach = means[-1], models[expert, REACH]
@@ -32,7 +31,7 @@ def _guess(label: Record, moments: Floats, models: Floats, expert: int, example:
     return float(scale.mean + within(guess - scale.mean, 3 * scale.peak + 10 * scale.std))
 
 
-@kernel(**LEAF)
+@inner()
 def _move_anchor(label: Record, step: int, value: float, variance: float) -> None:
     if label.anchored != step:
         label.trail = (label.trail + label.anchor) / 2
@@ -68,7 +67,7 @@ def predict(
         if label.is_class:
             return 0.5, 0.5, False
         return scale.origin, (1 + abs(scale.origin)) / (1 + scale.count), False
-    example = np.empty(moments.shape[2])
+    example = local_floats(moments.shape[2])
     gather(example, shortlist, ring, note, step, step, moments[0, -1])
     for expert in range(EXPERTS):
         note.guesses[expert] = _guess(label, moments, models, expert, example)
@@ -114,7 +113,7 @@ def learn(
         label.usual_age += max(1 / (label.examples + 1), 0.05) * (age - label.usual_age)
         label.labelled = step
         _move_anchor(label, step, value, 0.0)
-    example = np.empty(moments.shape[2])
+    example = local_floats(moments.shape[2])
     note.label, note.weight = value, 1.0
     gather(example, shortlist, ring, note, step, label.newest, moments[0, -1])
     if note.std > 0:

@@ -8,10 +8,9 @@ positive definite, and changes it by a ratio, so that it can shrink to any preci
 import numpy as np
 
 from kofd.arrays import Array, Floats
-from kofd.compiled import kernel
+from kofd.methods.adaptive.compiling import inner, local_floats
 from kofd.methods.adaptive.filtering import Innovation, freedom
 from kofd.methods.adaptive.matrices import add_rows, add_squares, extend_factor, rescale, within
-from kofd.methods.adaptive.options import INNER, LEAF, index
 from kofd.methods.adaptive.state import Record
 
 START_NOISE = 0.2  # of a sensor's variance: what a persistence of 0.9 implies
@@ -28,7 +27,7 @@ TAPER = 1.0  # the fading of correlations, over the noise that learning has put 
 UPKEEP_EVERY = 8  # steps
 
 
-@kernel(**LEAF)
+@inner()
 def introduce(sensors: Array, error: Floats, noise: Floats, j: int) -> None:
     """Start to model sensor j, whose rows are zero, as akin to the mean of those modelled."""
     peers = size = 0.0
@@ -48,12 +47,15 @@ def introduce(sensors: Array, error: Floats, noise: Floats, j: int) -> None:
     error[j, j], noise[j, j] = 1.0, START_NOISE
 
 
-@kernel(**INNER)
-def learn_noise(sensors: Array, network: Record, noise: Floats, innovation: Innovation) -> None:
+@inner()
+def learn_noise(
+    sensors: Array, network: Record, noise: Floats, innovation: Innovation, factor: Floats
+) -> None:
+    """`factor` is room to work in, with a row for each reading and one more."""
     read, count, d = innovation.read, len(innovation.read), len(sensors)
-    factor, rates, work = np.zeros((count + 1, d)), np.empty(count + 1), np.empty(count)
+    rates, work = local_floats(count + 1), local_floats(count)
     for r in range(count):
-        extend_factor(noise, index(read[r]), factor, r, work)
+        extend_factor(noise, read[r], factor, r, work)
     calm = 1 / np.sqrt(network.volatility)
     least = PAIR_FLOOR + MISFIT_BOOST * min(network.misfit**4, 1.0) / (d + 10)
     for r in range(count):
@@ -64,13 +66,15 @@ def learn_noise(sensors: Array, network: Record, noise: Floats, innovation: Inno
         work[r] = np.sqrt(rate) * within(innovation.surprises[r] * calm, OUTLIER)
         rates[r] = -rate
         network.blur += rate**2 * count / d * sensor.alone * free**2
+    for j in range(d):
+        factor[count, j] = 0.0
     add_rows(factor[count], work, factor, count)
     rates[count] = 1.0
     add_squares(noise, rates, factor, count + 1)
     # A variance needs far fewer readings than d correlations do, so it also has a faster rule.
     # That spares a tied sensor, whose proportion to the others it would disturb.
     for r in range(count):
-        j, precision = index(read[r]), innovation.precisions[r]
+        j, precision = read[r], innovation.precisions[r]
         excess = min((innovation.pulls[r] * calm) ** 2 / precision, OUTLIER**2) - 1
         rate = 1 / (sensors[j].scale.varied + 10) + OWN_FLOOR
         own_share = min(1 / (precision * noise[j, j]), 1.0) * freedom(sensors[j]) ** 2
@@ -78,7 +82,7 @@ def learn_noise(sensors: Array, network: Record, noise: Floats, innovation: Inno
         network.misfit += MISFIT_RATE * (excess - network.misfit)
 
 
-@kernel(**INNER)
+@inner()
 def keep_up(error: Floats, noise: Floats, blur: float, volatility: float) -> None:
     """The slow corrections, made once in `UPKEEP_EVERY` steps.
 
@@ -86,7 +90,7 @@ def keep_up(error: Floats, noise: Floats, blur: float, volatility: float) -> Non
     with the squared correlations keeps Q positive definite. A volatility far from 1 moves into Q.
     And both matrices are made symmetric, since readings never shrink the rest.
     """
-    fade, inverse = min(TAPER * blur, 0.5), np.zeros(len(noise))
+    fade, inverse = min(TAPER * blur, 0.5), local_floats(len(noise))
     is_off = blur > 0 and abs(np.log(volatility)) > 1  # with no readings, the volatility is stale
     growth = volatility ** (0.01 * UPKEEP_EVERY) if is_off else 1.0
     for i in range(len(noise)):

@@ -7,10 +7,9 @@ those of its kind. Strong pooling gives ridge regression, and weak pooling a spa
 import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
-from kofd.compiled import kernel
+from kofd.methods.adaptive.compiling import entry, inner, local_floats, local_indices
 from kofd.methods.adaptive.examples import EXTRAS, MEMORIES
 from kofd.methods.adaptive.matrices import extend_factor, factorise
-from kofd.methods.adaptive.options import INNER, LEAF, entry, index
 from kofd.methods.adaptive.state import EXPERTS, Record
 
 # Rows of an expert's model. Doubt is the posterior variance, and reach is how far from its mean an
@@ -30,14 +29,15 @@ EXTRAPOLATION = 4 / 3  # in standard deviations, a sensor may go this much farth
 PROOF = 10.0  # the χ² of a weight, beyond which its reach grows with the evidence for it
 
 
-@kernel(**INNER)
-def _standardise(moments: Floats, units: Floats, m: int, persistence: float) -> Floats:
+@inner()
+def _standardise(
+    moments: Floats, units: Floats, m: int, persistence: float, system: Floats
+) -> None:
     """The covariances of the inputs, with each sensor now less its persisting part at the anchor.
 
     A label that is the sensors plus a slow offset then needs one weight a sensor, and not two.
     """
     n = len(units)
-    system = np.empty((n, n))
     for i in range(n):
         for j in range(i + 1):
             system[i, j] = system[j, i] = moments[i, j] * units[i] * units[j]
@@ -47,21 +47,20 @@ def _standardise(moments: Floats, units: Floats, m: int, persistence: float) -> 
     for i in range(n):
         for j in range(m):
             system[i, j] -= persistence * system[i, m + j]
-    return system
 
 
-@kernel(**INNER)
-def _seed(system: Floats, count: float, prior: Floats) -> None:
+@inner()
+def _seed(system: Floats, count: float, prior: Floats, factor: Floats) -> None:
     """Widen the prior of the inputs that forward selection finds, which evidence does slowly."""
     n, ridge = len(system) - 1, 0.3 / count  # keeps a near twin of a chosen input from following it
-    factor, work = np.empty((MOST_SEEDS, n + 1)), np.empty(MOST_SEEDS)
-    variance, link, chosen = np.empty(n), np.empty(n), np.empty(MOST_SEEDS, np.int32)
+    variance, link = local_floats(n), local_floats(n)
+    work, chosen = local_floats(MOST_SEEDS), local_indices(MOST_SEEDS)
     for i in range(n):
         system[i, i] += ridge
         variance[i], link[i] = system[i, i], system[n, i]
-    left, size = system[n, n], index(0)
+    left, size = system[n, n], 0
     while size < MOST_SEEDS:
-        best, gain = index(-1), 0.0
+        best, gain = -1, 0.0
         for i in range(n):
             if variance[i] > 0 and link[i] ** 2 > gain * variance[i]:
                 best, gain = i, link[i] ** 2 / variance[i]
@@ -83,29 +82,25 @@ def _seed(system: Floats, count: float, prior: Floats) -> None:
         system[i, i] -= ridge
 
 
-@kernel(**INNER)
-def _solve(system: Floats, noise: float, model: Floats) -> None:
-    n, count = len(system) - 1, 0
-    weights, prior, doubt, active = (
-        model[WEIGHTS],
-        model[PRIOR],
-        model[DOUBT],
-        np.empty(n, np.int32),
-    )
+@inner()
+def _solve(system: Floats, noise: float, model: Floats, factor: Floats, whitener: Floats) -> None:
+    n = len(system) - 1
+    weights, prior, doubt = model[WEIGHTS], model[PRIOR], model[DOUBT]
+    active, count = local_indices(n), 0
     for i in range(n):
         weights[i], doubt[i] = 0.0, prior[i]
         if system[i, i] * prior[i] > NEGLIGIBLE * noise:
             system[i, i] += noise / prior[i]
             active[count], doubt[i] = i, 0.0
             count += 1
-    factor, whitener = factorise(system, active[:count])
+    factorise(system, active[:count], factor, whitener)
     for r in range(count):
         for i in range(r + 1):
             weights[active[i]] += factor[r, n] * whitener[r, i]
             doubt[active[i]] += noise * whitener[r, i] ** 2
 
 
-@kernel(**LEAF)
+@inner()
 def _revise_priors(model: Floats, first: int, end: int, start: float, pooling: float) -> None:
     weights, prior, doubt = model[WEIGHTS], model[PRIOR], model[DOUBT]
     squares, evidence = START_WEIGHT * start, START_WEIGHT
@@ -117,7 +112,7 @@ def _revise_priors(model: Floats, first: int, end: int, start: float, pooling: f
         prior[i] = (weights[i] ** 2 + pooling * squares / evidence) / (own + pooling)
 
 
-@kernel(**LEAF)
+@inner()
 def _set_reach(moments: Floats, label: Record, model: Floats, estimates: int) -> None:
     """A weight that was fitted while its sensor lay nearly still says nothing of a large step."""
     spreads = EXTRAPOLATION * label.scale.peak / label.scale.std
@@ -128,9 +123,11 @@ def _set_reach(moments: Floats, label: Record, model: Floats, estimates: int) ->
         model[REACH, i] = 1e300
 
 
-@kernel(**INNER)
-def _fit(moments: Floats, label: Record, expert: int, model: Floats, units: Floats) -> None:
-    n = len(units) - 1
+@inner()
+def _fit(
+    moments: Floats, label: Record, expert: int, model: Floats, units: Floats, work: Floats
+) -> None:
+    n, system, factor, whitener = len(units) - 1, work[0], work[1], work[2]
     m = (n - EXTRAS) // 2
     kinds = (0, m, 2 * m, 2 * m + 2, n)
     for kind in range(len(START)):
@@ -138,12 +135,12 @@ def _fit(moments: Floats, label: Record, expert: int, model: Floats, units: Floa
             if model[PRIOR, i] == 0:
                 model[PRIOR, i] = START[kind] / (kinds[kind + 1] - kinds[kind])
     persistence = min(max(model[WEIGHTS, 2 * m], 0.0), 1.0)
-    system = _standardise(moments[MEMORY[expert]], units, m, persistence)
+    _standardise(moments[MEMORY[expert]], units, m, persistence, system)
     echo = min(max(label.echo, 0.0), MOST_ECHO)
     count = min(label.examples, 2 * MEMORIES[MEMORY[expert]]) * (1 - echo) / (1 + echo)
     if POOLING[expert] < 1:
-        _seed(system, count, model[PRIOR])
-    _solve(system, (label.noise * units[n] ** 2 + 1e-9) / count, model)
+        _seed(system, count, model[PRIOR], factor)
+    _solve(system, (label.noise * units[n] ** 2 + 1e-9) / count, model, factor, whitener)
     for kind in range(len(START)):
         first, end = kinds[kind], kinds[kind + 1]
         _revise_priors(model, first, end, START[kind] / (end - first), POOLING[expert])
@@ -155,7 +152,7 @@ def _fit(moments: Floats, label: Record, expert: int, model: Floats, units: Floa
     _set_reach(moments[0], label, model, 2 * m)
 
 
-@kernel(**LEAF)
+@inner()
 def mixed_weight(label: Record, models: Floats, i: int) -> float:
     weight = 0.0
     for expert in range(EXPERTS):
@@ -165,21 +162,32 @@ def mixed_weight(label: Record, models: Floats, i: int) -> float:
 
 @entry
 def refit(
-    sensors: Array, labels: Array, shortlist: Indices, moments: Floats, models: Floats, experts: int
+    sensors: Array,
+    labels: Array,
+    shortlist: Indices,
+    moments: Floats,
+    models: Floats,
+    experts: int,
+    work: Floats,
 ) -> None:
-    """Fit the next few experts in turn, and tell the sensors what they now weigh."""
+    """Fit the next few experts in turn, and tell the sensors what they now weigh.
+
+    `work` is room for three square matrices, with a row for each element of an example.
+    """
     label, m = labels[0], len(shortlist)
     if label.examples == 0:
         return
-    # Over less than two periods, waves would fit any drift and then carry it on.
-    units = np.full(moments.shape[2], 1.0 if label.waved > 2 * label.period else 0.0)
+    units = local_floats(moments.shape[2])
+    if label.waved > 2 * label.period:  # over less, waves would fit any drift and then carry it on
+        for i in range(2 * m + 2, 2 * m + EXTRAS):
+            units[i] = 1.0
     units[2 * m] = units[2 * m + 1] = units[-1] = 1 / label.scale.std
     for i in range(m):
         std = sensors[shortlist[i]].scale.std
         units[i] = units[m + i] = 1 / std if std > 0 else 0.0
     for _ in range(experts):
         label.fits += 1
-        _fit(moments, label, label.fits % EXPERTS, models[label.fits % EXPERTS], units)
+        _fit(moments, label, label.fits % EXPERTS, models[label.fits % EXPERTS], units, work)
     for j in range(len(sensors)):
         scale = sensors[j].scale
         if scale.varied > 0:  # off the shortlist, as if each reading had come with a label

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from kofd.compiled import kernel
+from kofd.methods.adaptive.compiling import inner
 from kofd.methods.adaptive.matrices import within
-from kofd.methods.adaptive.options import LEAF
 from kofd.methods.adaptive.state import WARM_UP, Record
 
 SPIKE = 6.0  # standard deviations, or twice the recent peak: a lasting jump is followed by doubling
@@ -13,7 +12,7 @@ TINY = 1e-30  # a smaller spread counts as none, so that its fourth power does n
 SCALE_MEMORY = 2000.0  # values
 
 
-@kernel(**LEAF)
+@inner()
 def absorb(scale: Record, value: float) -> float:
     """Count a value in. Return it less the origin, and cut back if it lies far outside the rest."""
     scale.count += 1
@@ -34,7 +33,7 @@ def absorb(scale: Record, value: float) -> float:
     return float(value)
 
 
-@kernel(**LEAF)
+@inner()
 def _warm_up(scale: Record, value: float) -> None:
     """Start from the first few values, leaving out one that dwarfs the spread of the others.
 

@@ -7,9 +7,9 @@ moments are rebuilt from those steps, so a change that would discard older ones 
 import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
-from kofd.compiled import kernel
+from kofd.compiled import Entry, kernel
+from kofd.methods.adaptive.compiling import inner
 from kofd.methods.adaptive.examples import accumulate, gather
-from kofd.methods.adaptive.options import INNER, entry
 from kofd.methods.adaptive.regression import mixed_weight
 from kofd.methods.adaptive.state import EXPERTS
 
@@ -21,7 +21,7 @@ INCUMBENT = 1.1  # a listed sensor's merit counts this much,
 MARGIN = 2.0  # and a challenger must pass it by more than chance would
 
 
-@kernel(**INNER)
+@kernel(no_cpython_wrapper=True)
 def _screen(ring: Array, notes: Array, steps: Array, persistence: float) -> Floats:
     """Each sensor's χ² for a correlation with the label (row 0) and with its errors (row 1)."""
     d = ring.shape[1]
@@ -49,7 +49,7 @@ def _screen(ring: Array, notes: Array, steps: Array, persistence: float) -> Floa
     return sums
 
 
-@kernel(**INNER)
+@inner()
 def _swap(sensors: Array, shortlist: Indices, models: Floats, merit: Floats) -> bool:
     """Trade the worst listed sensors for better ones. Those listed have their merit negated."""
     m = len(shortlist)
@@ -70,7 +70,8 @@ def _swap(sensors: Array, shortlist: Indices, models: Floats, merit: Floats) -> 
     return True
 
 
-@entry
+@Entry
+@kernel()  # not an `entry`, since it allocates
 def review(
     sensors: Array,
     labels: Array,

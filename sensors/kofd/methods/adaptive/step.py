@@ -3,8 +3,8 @@
 import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
-from kofd.compiled import kernel
 from kofd.draws import key, uniform
+from kofd.methods.adaptive.compiling import entry, inner, local_floats, local_indices
 from kofd.methods.adaptive.damping import (
     compare_with_holding,
     damp,
@@ -13,10 +13,9 @@ from kofd.methods.adaptive.damping import (
     trend_share,
 )
 from kofd.methods.adaptive.dynamics import forecast, learn_dynamics, propagate
-from kofd.methods.adaptive.filtering import calibrate, condition, error_bar
+from kofd.methods.adaptive.filtering import Innovation, calibrate, condition, error_bar
 from kofd.methods.adaptive.matrices import dot, rescale
 from kofd.methods.adaptive.noise import UPKEEP_EVERY, introduce, keep_up, learn_noise
-from kofd.methods.adaptive.options import LEAF, entry
 from kofd.methods.adaptive.scaling import absorb
 
 WIDE = 64  # sensors
@@ -24,7 +23,7 @@ SETTLED = 500  # steps
 MATURE = 25.0  # readings, after which the covariances rest more on data than on their start
 
 
-@kernel(**LEAF)
+@inner()
 def _take(block: Array, error: Floats, noise: Floats, j: int, reading: float) -> float:
     """Count a reading into its sensor's scale. Return it as the filter needs it, or NaN."""
     sensor, scale = block[j], block[j].scale
@@ -44,7 +43,7 @@ def _take(block: Array, error: Floats, noise: Floats, j: int, reading: float) ->
     return np.nan
 
 
-@kernel(**LEAF)
+@inner()
 def _hidden_variance(block: Array, error: Floats, weights: Floats) -> float:
     """What the errors of these estimates add to the variance of the label."""
     for j in range(len(block)):
@@ -66,14 +65,23 @@ def advance(
     field: Floats,
     field_std: Floats,
     expected: Floats,
+    unresolved: Floats,
+    work: Floats,
+    is_peek: bool,
 ) -> float:
-    """Fill the field and `expected`, and return the label's variance from unread sensors."""
+    """Fill the field and `expected`, and return the label's variance from unread sensors.
+
+    `unresolved` and `work` are `layout.Scratch`'s. A peek leaves out the dear work that only later
+    steps need, so it spoils the state: pass a copy.
+    """
     network, size, hidden = networks[0], covariances.shape[2], 0.0
     network.steps += 1
     # A label depends little on Q, whose update is a third of a wide block's work: halve that.
     thrifty = size > WIDE and not network.is_field and network.steps > SETTLED
     thrifty = thrifty and uniform(key(network.seed, int(network.steps)), 2 * size) < 0.5
-    read, values, unresolved = np.empty(size, np.int32), np.empty(size), np.empty(len(sensors))
+    read, values = local_indices(size), local_floats(size)
+    factor, whitener, surprises = work[0], work[1], local_floats(size)
+    pulls, precisions = local_floats(size), local_floats(size)
     for j in range(len(sensors)):
         sensors[j].estimate, unresolved[j] = sensors[j].forecast, 1.0
         sensors[j].idle += 1
@@ -94,10 +102,11 @@ def advance(
                     compare_with_holding(sensor, network, values[count])
                     count += 1
         if count:
-            innovation = condition(block, error, noise, read[:count], values, unresolved[start:])
+            innovation = Innovation(read[:count], whitener, surprises, pulls, precisions)
+            condition(block, error, noise, values, innovation, unresolved[start:], factor)
             calibrate(block, network, innovation)
-            if not thrifty:
-                learn_noise(block, network, noise, innovation)
+            if not (thrifty or is_peek):
+                learn_noise(block, network, noise, innovation, factor)
             learn_dynamics(block, network, innovation)
         for j in range(min(size, len(field) - start)):
             field[start + j] = block[j].scale.origin + block[j].estimate
@@ -110,6 +119,8 @@ def advance(
     exposed = is_exposed(sensors, network)
     is_lost = damp(network, exposed)
     forecast(sensors, network, unresolved, trend_share(sensors, network) if exposed else 1.0)
+    if is_peek:
+        return hidden
     upkeep = int(network.steps) % UPKEEP_EVERY == 0
     for b in range(len(covariances)):
         error, noise = covariances[b, 0], covariances[b, 1]

@@ -7,16 +7,15 @@ w. That trusts the model, so a bonus on P_jj pays for learning, and rules of pre
 import numpy as np
 
 from kofd.arrays import Array, Floats
-from kofd.compiled import kernel
 from kofd.draws import uniform
+from kofd.methods.adaptive.compiling import inner
 from kofd.methods.adaptive.matrices import add_rows, dot, extend_factor
-from kofd.methods.adaptive.options import LEAF
 from kofd.methods.adaptive.state import WARM_UP, Record
 
 # Rows of a block's table. A sensor outside the filter has a VARIANCE of 0 and is ranked by APPEAL
 # alone. One that cannot be chosen has an APPEAL of 0.
-VARIANCE, LINK, BONUS, APPEAL, TARGET, LAGGED = range(6)
-ROWS = 6
+VARIANCE, LINK, BONUS, APPEAL, TARGET, LAGGED, WORTH = range(7)
+ROWS = 7
 
 EXPLORE = 0.3  # of what a reading would be worth if its weight were one standard error
 STICKY = 0.6  # of the weight on the step before: it rewards reading the same sensor again
@@ -28,7 +27,7 @@ RETRY = 0.03  # the least chance of asking a sensor that has stopped answering
 FIRST, LAST = 1e100, 1e-200  # appeals beyond any worth
 
 
-@kernel(**LEAF)
+@inner()
 def appraise(
     block: Array, network: Record, pair: Floats, table: Floats, draws: np.uint64, round_: float
 ) -> None:
@@ -62,22 +61,23 @@ def appraise(
         table[VARIANCE, j], table[BONUS, j], table[APPEAL, j] = variance, bonus, appeal
 
 
-@kernel(**LEAF)
+@inner()
 def best_of(block: Array, table: Floats, is_field: bool, budget: float) -> tuple[int, float]:
     """The affordable sensor that is worth most for its cost, and that worth; or -1 twice."""
+    for j in range(len(block)):  # a loop of its own, which runs in vector registers
+        appeal, variance, link = table[APPEAL, j], table[VARIANCE, j], table[LINK, j]
+        told = max(link, 0.0) if is_field else link**2
+        gain = told / variance + table[BONUS, j] * variance
+        worth = appeal * gain if variance > 0 and appeal < np.inf else appeal
+        table[WORTH, j] = worth if appeal > 0 else -1.0
     best, most = -1, -1.0
     for j in range(len(block)):
-        worth, variance, link = table[APPEAL, j], table[VARIANCE, j], table[LINK, j]
-        if worth > 0:
-            if variance > 0 and worth < np.inf:
-                told = max(link, 0.0) if is_field else link**2
-                worth *= told / variance + table[BONUS, j] * variance
-            if worth > most and block[j].cost <= budget:
-                best, most = j, worth
+        if table[WORTH, j] > most and block[j].cost <= budget:
+            best, most = j, table[WORTH, j]
     return best, most
 
 
-@kernel(**LEAF)
+@inner()
 def suppose(
     table: Floats, error: Floats, factor: Floats, count: int, j: int, is_field: bool
 ) -> None:
