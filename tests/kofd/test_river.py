@@ -135,6 +135,14 @@ def test_a_copy_made_while_labels_are_awaited_goes_on_alike():
     assert model.learner.step == 200
 
 
+def test_a_clone_keeps_the_options_and_forgets_what_was_learned():
+    model = Regressor(K, always=("s1",), never=(), costs={"s2": 2})
+    score(model, DATA[:50])
+    clone = model.clone()
+    assert score(clone, DATA[:50]) > 0
+    assert clone.learner.save() == model.learner.save()
+
+
 def test_only_what_it_asks_for_has_to_be_measured():
     model = Regressor(K, names(D))
     asked = (({feature: x[feature] for feature in model.ask()}, y) for x, y in DATA)

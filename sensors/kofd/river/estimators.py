@@ -25,6 +25,8 @@ class _Budgeted(base.Estimator):
     ) -> None:
         if isinstance(sensors, str):
             raise KofdError(f"sensors must be a list of features, not {sensors!r}")
+        # river's `clone` takes a tuple for an estimator with its parameters, and fails on `()`.
+        options = {name: list(v) if isinstance(v, tuple) else v for name, v in options.items()}
         self.budget, self.method, self.seed, self.options = budget, method, seed, options
         self.sensors = None if sensors is None else list(sensors)
         settings = {**options, "task": self._task, "method": method, "seed": seed}
