@@ -17,6 +17,7 @@ from kofd.methods.adaptive.filtering import Innovation, calibrate, condition, er
 from kofd.methods.adaptive.matrices import dot, rescale
 from kofd.methods.adaptive.noise import UPKEEP_EVERY, introduce, keep_up, learn_noise
 from kofd.methods.adaptive.scaling import absorb
+from kofd.methods.adaptive.state import Record
 
 WIDE = 64  # sensors
 SETTLED = 500  # steps
@@ -53,6 +54,22 @@ def _hidden_variance(block: Array, error: Floats, weights: Floats) -> float:
         if weights[j] != 0:
             hidden += weights[j] * dot(weights, error[j])
     return max(hidden, 0.0)
+
+
+@inner()
+def _grow_errors(sensors: Array, network: Record, covariances: Floats, is_lost: bool) -> None:
+    """Take each block's covariances on to the next step."""
+    size = covariances.shape[2]
+    upkeep = int(network.steps) % UPKEEP_EVERY == 0
+    for b in range(len(covariances)):
+        error, noise = covariances[b, 0], covariances[b, 1]
+        if is_lost:
+            loosen(error, noise)
+        if upkeep:
+            keep_up(error, noise, network.blur / len(covariances), network.volatility)
+        propagate(sensors[b * size : (b + 1) * size], error, noise)
+    if upkeep:
+        network.blur = 0.0
 
 
 @entry
@@ -119,16 +136,6 @@ def advance(
     exposed = is_exposed(sensors, network)
     is_lost = damp(network, exposed)
     forecast(sensors, network, unresolved, trend_share(sensors, network) if exposed else 1.0)
-    if is_peek:
-        return hidden
-    upkeep = int(network.steps) % UPKEEP_EVERY == 0
-    for b in range(len(covariances)):
-        error, noise = covariances[b, 0], covariances[b, 1]
-        if is_lost:
-            loosen(error, noise)
-        if upkeep:
-            keep_up(error, noise, network.blur / len(covariances), network.volatility)
-        propagate(sensors[b * size : (b + 1) * size], error, noise)
-    if upkeep:
-        network.blur = 0.0
+    if not is_peek:
+        _grow_errors(sensors, network, covariances, is_lost)
     return hidden
