@@ -16,18 +16,19 @@ import numpy as np
 import pandas as pd
 
 import kofd
-from accuracy_protocol import Case, cases, held_out, play, public, simulated
+from accuracy_protocol import Case, cases, other, play, public, simulated, unseen
 
 REFERENCES = {
     "public": "accuracy_reference.csv",
-    "held-out": "accuracy_reference_held_out.csv",
+    "unseen": "accuracy_reference_unseen.csv",
+    "other": "accuracy_reference_other.csv",
     "simulated": "accuracy_reference_simulated.csv",
 }
 
 
 def add_suite_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("suite", choices=REFERENCES)
-    parser.add_argument("--data", type=Path, help="the folder of the real streams' .csv.gz files")
+    parser.add_argument("--data", type=Path, help="the folder of the real streams")
 
 
 def suite(parser: argparse.ArgumentParser, args: argparse.Namespace) -> tuple[list[Case], Path]:
@@ -35,7 +36,7 @@ def suite(parser: argparse.ArgumentParser, args: argparse.Namespace) -> tuple[li
     if args.suite == "simulated":
         streams = simulated()
     elif args.data and args.data.is_dir():
-        streams = (public if args.suite == "public" else held_out)(args.data)
+        streams = {"public": public, "unseen": unseen, "other": other}[args.suite](args.data)
     else:
         parser.error(f"the {args.suite} suite needs --data, the folder of its streams")
     return list(cases(streams)), Path(__file__).with_name(REFERENCES[args.suite])
