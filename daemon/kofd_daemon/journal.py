@@ -40,6 +40,7 @@ class Closed(_Record, tag=0):
     std: float | None
     field: bytes | None = None  # float64
     field_std: bytes | None = None
+    hidden: dict[str, float] | None = None  # what came in shadow mode, and the learner did not see
 
 
 class ClosedBlock(_Record, tag=1):

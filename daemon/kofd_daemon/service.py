@@ -231,7 +231,9 @@ class Service:
 
     def _close(self, event: Close, now: float) -> Outcome:
         opened = self._clock.state.timetable.opens(self.learner.step)
-        return Outcome(b"", self._closed(self._clock.close(), opened))
+        record = self._closed(self._clock.close(), opened)
+        record.hidden = self._clock.hidden
+        return Outcome(b"", record)
 
     def _leave(self, leave: Leave, now: float) -> Outcome:
         self._clock.leave(leave.gateway)

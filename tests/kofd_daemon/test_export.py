@@ -188,3 +188,16 @@ def test_a_mistake_is_named(tmp_path, monkeypatch, flags, cause):
         result = kofd("export", site.path, *flags)
     assert result.exit_code
     assert cause in result.stderr
+
+
+def test_a_shadow_stream_exports_the_readings_that_its_learner_did_not_see(tmp_path):
+    settings = stream(period=0.05, mode="shadow", method="adaptive", task="field")
+    site, whole = Site(tmp_path, {"wind": settings}), {f"s{j}": j + 0.5 for j in range(6)}
+    with site.thread(), site.client() as client:
+        client.stream("wind").push(whole)
+        until(lambda: site.metric("kofd_readings_total") == 3)
+        client.streams()  # answered only after that step's commit
+        readings, estimates = exported(site)
+    (step,) = [step for step, row in enumerate(filled(readings)) if row]
+    assert filled(readings)[step] == whole
+    assert len(filled(estimates)[step]) == 2 * 3

@@ -1,7 +1,7 @@
 """A stream's journal entries, sorted into the cells of its readings and of its estimates."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,10 +47,12 @@ class Gathering:
             if record.step >= self._layout_end or len(self._closed) >= self._room:
                 self._start_batch(record.step)
             self._closed.append(record)
+            if record.hidden:
+                self._add_named(record.step, record.hidden)
         elif type(record) is Labelled:
             self._late.append((record.step, LABEL, record.label))
         elif type(record) is Amended:
-            self._late += [(record.step, self.columns[s], x) for s, x in record.readings.items()]
+            self._add_named(record.step, record.readings)
         elif type(record) is ClosedBlock:
             self.flush()
             self._add_block(record, journal.decode_event(entry.event), entry.time)
@@ -66,6 +68,9 @@ class Gathering:
 
     def _layout(self, step: int) -> int:
         return max(bisect_right(self._starts, step) - 1, 0)
+
+    def _add_named(self, step: int, readings: Mapping[str, float]) -> None:
+        self._late += [(step, self.columns[sensor], x) for sensor, x in readings.items()]
 
     def _start_batch(self, step: int) -> None:
         self.flush()

@@ -56,6 +56,7 @@ class Clocked:
     def __init__(self, stream: Stream, state: ClockedState | None = None) -> None:
         self.stream, self.learner, self.state = stream, stream.learner, state or ClockedState()
         self._owners = self.state.roster.owners()
+        self.hidden: dict[str, float] | None = None  # from the learner, at the last shadow step
 
     @property
     def period(self) -> float:
@@ -124,13 +125,12 @@ class Clocked:
         readings = {name: x for name, x in state.readings.items() if x is not None}
         wanted = settings.sensors if settings.mode == "push" else asked
         awaited = [name for name in wanted if name not in state.readings]
-        hidden = None
         if settings.mode == "shadow":
-            hidden = readings
+            self.hidden = hidden = readings
             readings = {name: hidden.pop(name) for name in asked if name in hidden}
         elif settings.mode == "poll" and awaited:
             awaited = self._give_up_on(awaited)
-        estimate = self.stream.tell(readings, state.label, awaited=awaited, hidden=hidden)
+        estimate = self.stream.tell(readings, state.label, awaited=awaited, hidden=self.hidden)
         state.is_open, state.readings, state.label = False, {}, None
         return estimate
 
