@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -59,28 +60,36 @@ def write(path: Path, kind: str, rows: int) -> None:
 def run(reader: str, path: str, kind: str) -> None:
     """Runs in the child."""
     if reader == "pandas":
-        import pandas as pd
+        from pandas import read_csv
+
+        job = partial(read_csv, compression="gzip" if kind == "gzip" else None, **KINDS[kind][1])
     else:
         from kofd.recording import gathering, read
+        from kofd.replay import replay
 
-        # Start-up aside: load the compiled scanner, as a replay's start-up loads numba.
+        job = read
+        if reader == "replay":
+            job = partial(replay, budget=3, target="s0", method="algorithm1")
+        # Start-up aside: load the compiled kernels, the scanner among them.
         scan_from, gathering.SCAN_FROM = gathering.SCAN_FROM, 0
-        read(Path(path).with_name("warm-up"))
+        job(Path(path).with_name("warm-up"))
         gathering.SCAN_FROM = scan_from
     wall, cpu = time.perf_counter(), time.process_time()
-    if reader == "pandas":
-        pd.read_csv(path, compression="gzip" if kind == "gzip" else None, **KINDS[kind][1])
-    else:
-        sum(len(chunk.values) for chunk in read(path).chunks())
+    job(path)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     print(json.dumps([wall, cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
 
 
-def measure(reader: str, path: Path, kind: str, runs: int) -> list[float]:
+def measure(readers: list[str], path: Path, kind: str, runs: int) -> list[list[float]]:
+    """Each reader's least wall seconds, CPU seconds and peak MB. The readers take turns."""
+    write(path.with_name("warm-up"), "clean", 60_000)
     # A shell in between keeps this process's own peak memory out of the child's.
-    command = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, __file__]
-    command += ["--child", reader, str(path), kind]
-    return np.min([json.loads(subprocess.check_output(command)) for _ in range(runs)], 0).tolist()
+    command = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, __file__, "--child"]
+    results = [
+        [json.loads(subprocess.check_output([*command, each, path, kind])) for each in readers]
+        for _ in range(runs)
+    ]
+    return np.min(results, axis=0).tolist()
 
 
 def main() -> None:
@@ -98,10 +107,9 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "recording")
-        write(path.with_name("warm-up"), "clean", 60_000)
         for kind in args.only.split(","):
             write(path, kind, args.rows)
-            ours, theirs = (measure(reader, path, kind, args.runs) for reader in ("kofd", "pandas"))
+            ours, theirs = measure(["kofd", "pandas"], path, kind, args.runs)
             print(
                 f"| {kind} | {ours[0]:.2f} ({ours[1]:.2f}) | {theirs[0]:.2f} ({theirs[1]:.2f}) "
                 f"| {ours[0] / theirs[0]:.2f} | {ours[2]:.0f} | {theirs[2]:.0f} |",
@@ -109,7 +117,7 @@ def main() -> None:
             )
         if args.tenfold:
             write(path, "clean", 10 * args.rows)
-            wall, cpu, memory = measure("kofd", path, "clean", 1)
+            [(wall, cpu, memory)] = measure(["kofd"], path, "clean", 1)
             print(f"| clean, 10 times as long | {wall:.2f} ({cpu:.2f}) | | | {memory:.0f} | |")
 
 

@@ -15,7 +15,8 @@ def printable(line: str) -> str:
 
 
 def show(lines: Iterable[str]) -> None:
-    click.echo("\n".join(map(printable, lines)))
+    text, encoding = "\n".join(map(printable, lines)), sys.stdout.encoding or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def remark(line: str) -> None:

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kofd.errors import KofdError
+from kofd.recording.names import some_of
 
 MOST_LINES = 5  # named in one remark
 MOST_NAMED = 8  # columns in one remark; `kofd inspect` lists them all
+# Why a row with readings is left out.
+CUT, STRAY, MISFIT = "cut short", "not like the rows below", "not as many cells as the other rows"
 # What is understood of any plain file. All else earns a remark.
 PLAIN = re.compile(r"(format|separator|time): .*|header: line \d+|layout: wide|encoding: utf-8.*")
 
@@ -52,8 +55,7 @@ class Account:
             what = repr(item.what) if item.kind == "column" else item.what
             by_reason.setdefault(item.why, []).append(what)
         for why, things in by_reason.items():
-            more = f" and {len(things) - MOST_NAMED:,} more" if len(things) > MOST_NAMED else ""
-            lines.append(f"left out {', '.join(things[:MOST_NAMED])}{more}: {why}")
+            lines.append(f"left out {some_of(things[:MOST_NAMED], len(things))}: {why}")
         return [f"{self.source}: {line}" for line in lines]
 
     @contextmanager
@@ -80,8 +82,7 @@ class Lines:
         self.first += numbers[: MOST_LINES - len(self.first)]
 
     def __str__(self) -> str:
-        more = f" and {self.count - MOST_LINES:,} more" if self.count > MOST_LINES else ""
-        return f"line{'s' * (self.count > 1)} {', '.join(map(str, self.first))}{more}"
+        return f"line{'s' * (self.count > 1)} {some_of(self.first, self.count)}"
 
 
 def counted(count: int, noun: str) -> str:

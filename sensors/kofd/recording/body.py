@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from kofd.errors import KofdError
-from kofd.recording.account import Account, Lines, too_many
+from kofd.recording.account import CUT, MISFIT, Account, Lines, too_many
 from kofd.recording.cells import Kind, kind_of
 from kofd.recording.dialect import SPACE, Row, split_lines, split_rows
 from kofd.recording.grid import LINE, Scanned, Shortcuts, sample_rows
@@ -28,9 +28,6 @@ SUMMARY = re.compile(
     r"min|minimum|max|maximum|std\.? ?(dev)?|stdev|standard deviation)[.:]?",
     re.IGNORECASE,
 )
-CUT = "cut short"
-STRAY = "not like the rows below"
-MISFIT = "not as many cells as the other rows"
 FOOT = 2**16  # characters at the end of a file in which to look for totals
 THREADS = 2  # more would wait for the one thread that reads and spools
 
@@ -177,7 +174,8 @@ class Body:
 
 def _parse(text: str, separator: str, *schemas: pl.Schema) -> pl.DataFrame | None:
     """By the first schema that fits."""
-    data = text.encode()
+    # polars would try to unpack what starts as zlib's streams do, such as x^2. It skips a BOM.
+    data = text.encode("utf-8-sig" if text.startswith("x") else "utf-8")
     for schema in schemas:
         try:
             return pl.read_csv(data, has_header=False, separator=separator, schema=schema)

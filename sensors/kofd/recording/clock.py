@@ -61,7 +61,6 @@ def _span_of(unit: str) -> float:
 class Clock:
     def __init__(self, columns: TimeColumns, grid: Grid, options: Options) -> None:
         self.columns = columns
-        self.is_dated = columns.is_dated
         self.is_utc = columns.form == "epoch"
         self._order = options.date_order if columns.order is None else columns.order
         self._pattern = options.time_format
@@ -170,7 +169,7 @@ class Clock:
         return self._places[date]
 
     def finish(self, times: Spool, account: Account) -> Spool:
-        note = ", in UTC" if self.is_utc else "" if self.is_dated else ", with no date"
+        note = ", in UTC" if self.is_utc else "" if self.columns.is_dated else ", with no date"
         account.understood["time"] = listed(self.columns.names) + note
         if not self._dates:
             return times

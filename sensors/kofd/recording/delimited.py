@@ -7,8 +7,8 @@ from itertools import chain
 
 from kofd.errors import KofdError
 from kofd.recording import dialect, limits
-from kofd.recording.account import Account, LeftOut, Lines
-from kofd.recording.body import CUT, STRAY, Body
+from kofd.recording.account import CUT, STRAY, Account, LeftOut, Lines
+from kofd.recording.body import Body
 from kofd.recording.dialect import split_lines, split_rows
 from kofd.recording.grid import Grid, unique_names
 from kofd.recording.header import find_header, has_number

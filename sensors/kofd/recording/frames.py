@@ -1,6 +1,7 @@
 """Sources whose columns already have names and types: frames, arrays, Parquet and JSON."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -11,7 +12,7 @@ import polars as pl
 
 from kofd.errors import KofdError
 from kofd.recording import limits
-from kofd.recording.account import Account, Lines
+from kofd.recording.account import CUT, Account, Lines
 from kofd.recording.dialect import split_lines
 from kofd.recording.grid import LINE, Grid, Shortcuts, batch_rows, sample_rows, unique_names
 
@@ -70,6 +71,8 @@ def _pandas_grid(frame: Any, account: Account) -> Grid:
 def parquet_grid(
     file: str | IO[bytes], account: Account, progress: Callable[[float], object]
 ) -> Grid:
+    # polars panics at a zone such as +05:30, which pandas writes. The times are stored in UTC.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     return _grid(pl.scan_parquet(file, glob=False), account, progress=progress)
 
 
@@ -109,7 +112,7 @@ def _mended(lines: list[str], first: int, is_last: bool, account: Account) -> pl
             is_open = line.count("{") > line.count("}")
             if not (is_open and is_last and records and number == first + len(lines) - 1):
                 raise
-            account.leave_lines(Lines(number), "cut short")
+            account.leave_lines(Lines(number), CUT)
     if not records or not all(isinstance(record, dict) for record in records):
         raise KofdError(ONE_OBJECT)
     return pl.read_ndjson("\n".join(map(json.dumps, records)).encode(), infer_schema_length=None)
@@ -146,7 +149,10 @@ def _grid(
     odd = [n for n, kind in schema.items() if kind.is_nested() or kind in (pl.Binary, pl.Object)]
     for name in odd:
         account.leave_column(name, "it holds lists or objects")
-    frame = frame.drop(odd).with_columns(pl.col(pl.Duration).dt.total_microseconds() / 1e6)
+    frame = frame.drop(odd).with_columns(
+        pl.col(pl.Duration).dt.total_microseconds() / 1e6,
+        pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC"),
+    )
     rows = frame.select(pl.len()).collect().item()
     if not rows:
         raise KofdError("it has no rows of data")

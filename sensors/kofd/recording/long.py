@@ -1,18 +1,27 @@
 """Long tables, in which a column says whose readings each row holds."""
 
+import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from kofd.arrays import Array
-from kofd.recording import limits, vocabulary
+from kofd.errors import KofdError
+from kofd.recording import limits, order, vocabulary
 from kofd.recording.account import Account
-from kofd.recording.gathering import Tag
+from kofd.recording.gathering import Gathered, Tag
+from kofd.recording.grid import Grid
 from kofd.recording.names import folded, listed
 from kofd.recording.options import Options, is_none
 from kofd.recording.spool import Spool
 from kofd.recording.vocabulary import words
 from kofd.settings import MAX_SENSORS
+
+# A table that passes for wide is searched for a key column with no telling name.
+JUDGED = 2**21  # opening cells
+FEWEST_ROUNDS = 3
+MOST_COLUMNS = 30  # of numbers; a long table has few
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,54 @@ def find_series(
     )
 
 
+def check_wide(gathered: Gathered, grid: Grid, columns: list[int]) -> None:
+    """Refuse a table in which text, or one of these columns of numbers, behaves like a key."""
+    times, rows = gathered.times, slice(JUDGED // gathered.readings.width)
+    moments = None if times is None or order.is_increasing(times) else times.take(rows)[:, 0]
+    # Under a header, a column that goes round is more likely an hour or a weekday.
+    is_bare = bool(grid.separator) and not grid.has_header
+    if moments is None and not is_bare:
+        return
+    for name, cells in _candidates(gathered, columns, rows):
+        distinct, codes = np.unique(cells, return_inverse=True)
+        if not 2 <= len(distinct) <= len(codes) // FEWEST_ROUNDS:
+            continue
+        if (is_bare and _goes_round(codes)) or (moments is not None and _parts(codes, moments)):
+            raise KofdError(
+                f"column {name!r} may say whose readings each row holds; give "
+                f"--sensor-column {shlex.quote(name)} if so, or --sensor-column none if each row "
+                "is a step"
+            )
+
+
+def _candidates(gathered: Gathered, columns: list[int], rows: slice) -> Iterator[tuple[str, Array]]:
+    for tag in gathered.tags:
+        if not tag.overflowed:
+            yield tag.name, tag.codes.take(rows)[:, 0]
+    if not 1 < len(columns) <= MOST_COLUMNS:
+        return
+    values = gathered.readings.take(rows)
+    for index in columns:
+        cells = values[:, index]
+        if (cells == cells.round()).all() and cells.max() > 1:  # 0 and 1 alone are a switch
+            yield gathered.columns[index].name, cells
+
+
+def _goes_round(codes: Array) -> bool:
+    """Whether each value is nearly always followed by the same other one."""
+    count = codes.max() + 1
+    moves = (codes[:-1] * count + codes[1:])[codes[:-1] != codes[1:]]
+    usual = np.sort(np.unique(moves, return_counts=True)[1])[-count:]
+    return bool(usual.sum() >= 0.9 * (len(codes) - 1))
+
+
+def _parts(codes: Array, moments: Array) -> bool:
+    """Whether most times have most of the values, and hardly ever one of them twice."""
+    count, steps = codes.max() + 1, _numbered(moments)
+    pairs, times = len(np.unique(steps * count + codes)), steps.max() + 1
+    return bool(pairs >= 0.95 * len(codes) and pairs > 0.6 * count * times)
+
+
 def _respelled(series: Series, times: Spool | None, account: Account) -> Series:
     """North and NORTH are one sensor, unless they have readings at the same time."""
     if times is None:
@@ -93,7 +150,7 @@ def _find_keys(tags: list[Tag], times: Spool | None, values: list[str]) -> list[
     rows = varied[0].codes.rows
     limits.check(rows, limits.MAX_REARRANGED, "rows to reshape")
     if times is not None:
-        moments = np.unique(times.take()[:, 0], return_inverse=True)[1]
+        moments = _numbered(times.take()[:, 0])
         if moments.max() < 0.8 * rows:
             keys, distinct = _separating(varied, moments, 0.1 * rows)
             if keys and (distinct >= 0.9 * rows or any(map(_is_named, keys))):
@@ -129,7 +186,12 @@ def _is_named(tag: Tag) -> bool:
 
 
 def _refined(groups: Array, tag: Tag) -> Array:
-    return np.unique(groups * len(tag.texts) + tag.codes.take()[:, 0], return_inverse=True)[1]
+    return _numbered(groups * len(tag.texts) + tag.codes.take()[:, 0])
+
+
+def _numbered(values: Array) -> Array:
+    """Each value's place among the distinct ones."""
+    return np.unique(values, return_inverse=True)[1]
 
 
 def _combined(keys: list[Tag]) -> Array:

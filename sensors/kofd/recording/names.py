@@ -44,5 +44,9 @@ def folded(name: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
+    return some_of(list(map(repr, names[:most])), len(names))
+
+
+def some_of(first: Sequence[object], total: int) -> str:
+    more = f" and {total - len(first):,} more" if total > len(first) else ""
+    return ", ".join(map(str, first)) + more

@@ -12,11 +12,10 @@ from kofd.errors import KofdError
 from kofd.recording import limits, order
 from kofd.recording.account import Account, counted
 from kofd.recording.clock import microseconds
-from kofd.recording.doubt import check_wide
 from kofd.recording.gathering import Gathered, gather
 from kofd.recording.grid import renamed, unique_names
 from kofd.recording.layout import lay_out
-from kofd.recording.long import Series, find_series
+from kofd.recording.long import Series, check_wide, find_series
 from kofd.recording.markers import without_markers
 from kofd.recording.names import listed, pick
 from kofd.recording.numbers import report_words
@@ -75,7 +74,7 @@ def read(
             {names[index]: units[index] for index in kept if units[index]},
             account,
             readings.select(kept),
-            times if gathered.clock and gathered.clock.is_dated else None,
+            times if layout.time and layout.time.is_dated else None,
         )
 
 
@@ -99,7 +98,7 @@ def _onto_steps(
     account: Account,
 ) -> tuple[Readings, Spool | None]:
     readings, clock, spooled = gathered.readings.select(columns), gathered.clock, gathered.times
-    is_dated = clock is not None and clock.is_dated
+    is_dated = clock is not None and clock.columns.is_dated
     if not (series or period) and (not is_dated or spooled is None or order.is_increasing(spooled)):
         return readings, spooled
     limits.check(readings.rows, limits.MAX_REARRANGED, "rows to sort, reshape or put onto steps")

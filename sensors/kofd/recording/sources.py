@@ -46,7 +46,7 @@ def opened(
                 yield _file_grid(file, options, account, report, stack), account
             else:
                 yield frames.memory_grid(source, account), account
-        except pl.exceptions.PolarsError as error:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise KofdError(f"it cannot be read: {str(error).splitlines()[0]}") from error
 
 
@@ -97,7 +97,7 @@ def _file_grid(
     text = stack.enter_context(_decoded(member or file, options.encoding, account))
     blocks = _blocks(text, lambda: progress(file.tell() / max(size, 1)))
     first = next(blocks, "")
-    if re.match(r'(\s*(#|//|```).*\n){0,20}\s*(\[\s*)?\{\s*"', first):
+    if re.match(r'(\s*(#|//|```).*\n){0,20}\s*((\[\s*)?\{\s*"|\[[\s\[]*-?[\d.]+,)', first):
         account.understood["format"] = "JSON"
         return frames.json_grid(chain([first], blocks), account)
     if len(re.findall(r"[\x01-\x08\x0e-\x19]", first[:4096])) > 10:

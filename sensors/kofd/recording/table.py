@@ -9,8 +9,7 @@ import polars as pl
 from kofd.arrays import Floats
 from kofd.errors import KofdError
 from kofd.recording import limits
-from kofd.recording.account import Account
-from kofd.recording.body import CUT, MISFIT, STRAY
+from kofd.recording.account import CUT, MISFIT, STRAY, Account
 from kofd.recording.cells import numbers_in
 from kofd.recording.grid import LINE, Grid, Shortcuts, renamed
 from kofd.recording.names import find, pick
@@ -75,6 +74,8 @@ def read_table(source: Source, options: Options | None = None) -> Table:
             for name in pick(options.columns, grid.names, account.source) or grid.names
             if name not in excluded and (name not in grid.unnamed or by_name[name].count())
         ]
+        if not (names and len(cells)):
+            raise KofdError("it has no rows of data, or no column is left")
         columns = number_columns(grid, names, options, account)
         values = read_numbers(cells, columns).T
     counts = np.count_nonzero(~np.isnan(values), axis=1)

@@ -1,5 +1,6 @@
 """Workers for a sweep, on this machine or on a Dask cluster, behind one standard `Executor`."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import contextmanager
@@ -64,9 +65,12 @@ def _cluster(trial: Trial, scheduler: str) -> Pool:
         except TimeoutError:
             raise KofdError(f"the Dask scheduler at {scheduler} has no worker") from None
         _check_workers(client)
+        # Scattered data, which Dask advises above 10 MB, dies with its worker. A task runs again.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = client.submit(_same, trial, pure=False)
         try:
-            # Scattered data dies with its worker, whereas the scheduler can run this task again.
-            yield client.get_executor(pure=False), client.submit(_same, trial, pure=False)
+            yield client.get_executor(pure=False), shared
         except (dask.KilledWorker, CancelledError) as error:
             why = str(error) or "the link to it was lost"
             raise KofdError(f"the Dask scheduler at {scheduler} did not finish: {why}") from None

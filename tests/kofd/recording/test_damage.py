@@ -43,6 +43,7 @@ def test_a_row_of_another_width_is_never_shifted(reading, line, small_blocks):
         ("", "it is empty"),
         ("sensor,2024-01-01,2024-01-02\na,1,2\nb,3,4\n", "times run along the header"),
         ('{"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": 4}}', "one object for each row"),
+        ("[1, 2, 3]\n[4, 5, 6]\n", "one object for each row"),
         ("time,a,b\n", "no rows of data"),
         ("a,b\nx,y\nz,w\n", "none of its columns"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", "line 1 has 2 names, but the rows below have 4 cells"),

@@ -1,5 +1,6 @@
 """A file as people really save it gives the same recording as the clean one."""
 
+import base64
 import bz2
 import gzip
 import io
@@ -183,6 +184,15 @@ def test_same_recording_across_blocks(reading, saving, small_blocks):
 
 def test_a_file_that_was_unpacked_but_not_renamed(saved):
     check(read(saved(CLEAN, "log.csv.gz")))
+
+
+def test_parquet_in_a_zone_that_is_only_an_offset(reading):
+    zoned = TIME.dt.replace_time_zone("UTC").dt.convert_time_zone("Israel")
+    FRAME.with_columns(zoned).write_parquet(file := io.BytesIO())
+    schema = pl.read_parquet_metadata(io.BytesIO(file.getvalue()))["ARROW:schema"].encode()
+    offset = base64.b64encode(base64.b64decode(schema).replace(b"Israel", b"+05:30"))
+    assert offset != schema
+    check(reading(file.getvalue().replace(schema, offset)))
 
 
 def test_frames():

@@ -44,3 +44,12 @@ def test_faults_are_errors_that_name_the_line(saved):
         read_table(saved(SITES.replace("NA", "Cork, east")))
     with pytest.raises(KofdError, match="line 2: not like the rows below"):
         read_table(saved(SITES.replace("007", "Cork, east")))
+
+
+def test_a_first_cell_that_starts_like_a_zlib_stream(saved):
+    assert read_table(saved("term,a\nx^2,1\nx^3,2\n")).text("term") == ["x^2", "x^3"]
+
+
+def test_a_table_with_nothing_but_a_total(saved):
+    with pytest.raises(KofdError, match="no rows of data"):
+        read_table(saved("site,a,b\nTotal,1,2\n"))

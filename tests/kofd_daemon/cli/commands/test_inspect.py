@@ -36,6 +36,11 @@ def test_the_report_for_people():
         assert part in report
 
 
+def test_a_name_that_the_terminal_cannot_spell():
+    log = LOG.replace(",b,", ",Łódź,").encode()
+    assert r"\u0141ód\u017a" in CliRunner("latin-1").invoke(main, ["inspect", "-"], log).stdout
+
+
 def test_flags_reach_the_reader():
     flags = ["--time", "1,2,3", "--names", 'x,"y, z"', "--missing", "-1", "--header", "0"]
     facts = json.loads(inspect("72 1 1 -1 2\n72 1 2 3 4\n", "--json", *flags).stdout)
