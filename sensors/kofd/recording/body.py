@@ -23,11 +23,9 @@ from kofd.recording.dialect import SPACE, Row, split_lines, split_rows
 from kofd.recording.grid import LINE, Scanned, Shortcuts, sample_rows
 from kofd.recording.header import is_comment
 
-SUMMARY = re.compile(
-    r"(grand )?(totals?|sum|summe|average|avg|mean|mittelwert|moyenne|median|count|"
-    r"min|minimum|max|maximum|std\.? ?(dev)?|stdev|standard deviation)[.:]?",
-    re.IGNORECASE,
-)
+TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|average|avg|mean|mittelwert|moyenne)[.:]?")
+# One of these alone is as likely a site's name.
+STATISTIC = re.compile(r"(?i)(median|count|min|minimum|max|maximum|std?\.? ?(dev)?)[.:]?")
 FOOT = 2**16  # characters at the end of a file in which to look for totals
 THREADS = 2  # more would wait for the one thread that reads and spools
 
@@ -193,11 +191,12 @@ def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
 def _summaries(lines: list[str], separator: str) -> list[int]:
     """Which of a file's last lines are a spreadsheet's totals, and not a series named "mean"."""
     labels = [line.split(separator, 1)[0].strip('" ') for line in lines[-50:]]
-    return [
-        len(lines) - back
+    found = {
+        len(lines) - back: label
         for back, label in enumerate(reversed(labels[-8:]), 1)
-        if SUMMARY.fullmatch(label) and labels.count(label) == 1
-    ]
+        if (TOTAL.fullmatch(label) or STATISTIC.fullmatch(label)) and labels.count(label) == 1
+    }
+    return list(found) if len(found) > 1 or any(map(TOTAL.fullmatch, found.values())) else []
 
 
 def _ahead(work: Callable[[Block], Result], texts: Iterator[str]) -> Iterator[tuple[Block, Result]]:

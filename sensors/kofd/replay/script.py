@@ -68,13 +68,13 @@ class Script:
 
     @property
     def units(self) -> set[str]:
-        """Those that the recording states for what is estimated."""
+        """Those of what is estimated, with "" where the recording states none."""
         names = self.sensors if self.target is None else [self.target]
-        return {self.recording.units.get(name, "") for name in names} - {""}
+        return {self.recording.units.get(name, "") for name in names}
 
     @property
     def unit(self) -> str | None:
-        return self.units.pop() if len(self.units) == 1 else None
+        return (self.units.pop() or None) if len(self.units) == 1 else None
 
     def __iter__(self) -> Iterator[Rows]:
         """With all the recording's columns, since a step reads few of them."""

@@ -70,7 +70,7 @@ def set_trial(
             f"takes {FEWEST_ROWS} or more, with values both in a warm-up of {start:,} and after it"
         )
     scored = truths[:, weights > 0]
-    is_relative = unit is None and (len(script.units) > 1 or _are_unlike(scored))
+    is_relative = unit is None and (len(script.units - {""}) > 1 or _are_unlike(scored))
     if is_relative:
         varies = np.nanmax(scored, axis=0) > np.nanmin(scored, axis=0)
         weights[weights > 0] = varies / np.where(varies, np.nanstd(scored, axis=0), 1)

@@ -53,3 +53,7 @@ def test_a_first_cell_that_starts_like_a_zlib_stream(saved):
 def test_a_table_with_nothing_but_a_total(saved):
     with pytest.raises(KofdError, match="no rows of data"):
         read_table(saved("site,a,b\nTotal,1,2\n"))
+
+
+def test_a_last_site_named_like_a_statistic(saved):
+    assert read_table(saved(SITES + "Median,52.5,-7.5\n")).rows == 4

@@ -149,3 +149,9 @@ def test_mistakes_are_named_before_anything_is_written(settings, message, tmp_pa
     with pytest.raises(KofdError, match=message):
         replay(table(50), **{"budget": 2, **settings}, out=tmp_path / "trace.csv")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("second", "unit"), [("b (°C)", "°C"), ("humidity", None)])
+def test_a_field_has_a_unit_only_if_every_sensor_states_it(tmp_path, second, unit):
+    (path := tmp_path / "log.csv").write_text(f"a (°C),{second}\n" + "20.5,60\n21.5,65\n", "utf-8")
+    assert replay(path, 1).unit == unit
