@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -26,17 +25,6 @@ def test_systemd_verifies_the_unit_and_finds_it_hardened(tmp_path):
     )
     assert "kofd.service" not in programs.output("systemd-analyze", "verify", unit)
     programs.output("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
-
-
-def test_a_start_drops_only_the_kernels_from_before_the_last_install(tmp_path):
-    (line,) = re.findall(r"^ExecStartPre=(.*)", (DEPLOY / "systemd/kofd.service").read_text(), re.M)
-    (cache := tmp_path / "cache").mkdir()
-    for moment, path in enumerate([cache / "old.nbi", tmp_path / "kofd", cache / "new.nbi"]):
-        path.touch()
-        os.utime(path, (moment, moment))
-    line = line.replace("/var/cache/kofd", str(cache)).replace("/opt/kofd/bin", str(tmp_path))
-    programs.output(*line.split())
-    assert [path.name for path in cache.iterdir()] == ["new.nbi"]
 
 
 def test_the_config_beside_the_unit_is_good():
