@@ -11,11 +11,6 @@ Mask = NDArray[np.bool_]
 Array = NDArray[Any]
 
 
-def copied(array: Array) -> Array:
-    """As `array.copy()`, which goes through records field by field and is many times slower."""
-    return np.ndarray(array.shape, array.dtype, bytearray(array.tobytes()))
-
-
 def restore(array: Array, data: bytes) -> None:
     """Put back in place what `array.tobytes()` gave."""
     array.reshape(-1).view(np.uint8)[:] = np.frombuffer(data, np.uint8).reshape(array.nbytes)

@@ -8,6 +8,8 @@ import numpy as np
 
 from kofd.arrays import Floats, Indices
 
+Z90 = 1.6449  # so many times its `std` to either side of an estimate hold nine values in ten
+
 
 class Query(msgspec.Struct, frozen=True, gc=False):
     """The sensors to read at a step."""

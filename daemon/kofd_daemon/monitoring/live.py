@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from kofd.stream.scores import Z90
+from kofd.steps import Z90
 from kofd_daemon.monitoring import faults
 from kofd_daemon.monitoring.status import summary
 from kofd_daemon.service import Service

@@ -11,9 +11,9 @@ import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
 from kofd.compiled import kernel
+from kofd.steps import Z90
 
 RECENT = 200  # the running losses weigh about this many of the latest errors
-Z90 = 1.6449  # standard deviations to either side that hold 90% of a Gaussian
 
 TOTALS = np.dtype(
     [

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kofd.arrays import Array, Floats
-from kofd.stream.scores import Z90
+from kofd.steps import Z90
 from kofd.sweep.contenders import Run, Served, serve
 from kofd.sweep.trial import Trial
 

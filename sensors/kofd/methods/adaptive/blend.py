@@ -8,10 +8,11 @@ follows the recent errors, and a quantile regression stretches it.
 import numpy as np
 
 from kofd.methods.adaptive.compiling import inner, local_floats
-from kofd.methods.adaptive.filtering import STRETCH_RATE, Z90
+from kofd.methods.adaptive.filtering import STRETCH_RATE
 from kofd.methods.adaptive.matrices import within
 from kofd.methods.adaptive.noise import OUTLIER
 from kofd.methods.adaptive.state import CUES, EXPERTS, SIGNS, Record
+from kofd.steps import Z90
 
 FAST, SLOW, HEIGHT, BEND = range(CUES)
 DRIFT_RATES = np.array([0.3, 0.05])

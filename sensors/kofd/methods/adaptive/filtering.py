@@ -8,8 +8,8 @@ from kofd.arrays import Array, Floats, Indices
 from kofd.methods.adaptive.compiling import inner, local_floats
 from kofd.methods.adaptive.matrices import JITTER, add_rows, add_squares, dot, factorise, within
 from kofd.methods.adaptive.state import Record
+from kofd.steps import Z90
 
-Z90 = 1.6449  # error bars are calibrated so that this many of them hold nine values in ten
 STRETCH_RATE = 0.03  # one miss widens a bar by 3%, which settles within a few hundred values
 VOLATILITY_RATE = 0.25  # storms and calms last for several steps
 VOLATILITY_SHARE = 0.7  # the rest is pinned to 1, so that Q keeps the scale in the long run

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from kofd.arrays import Array
-from kofd.stream.scores import Z90
+from kofd.steps import Z90
 from kofd.sweep.contenders import ALL, FIXED, LAST, MEAN, ROUND_ROBIN
 from kofd.sweep.report.closeup import Closeup
 from kofd.sweep.results import Point, Sweep
