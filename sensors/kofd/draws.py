@@ -38,13 +38,14 @@ def subsets(seed: int, step: int, pool: Indices, size: int, rows: Indices) -> No
     that stops early and is then undone, so it costs O(size) and leaves the pool as it was.
     """
     size = min(size, len(pool))
-    places = np.empty(size, np.int64)
+    places = np.empty(size, np.uint32)
     for i in range(len(rows)):
         step_key = key(seed, step + i)
+        for r in range(size):  # a loop of its own, which can be vectorised
+            places[r] = r + int(uniform(step_key, r) * (len(pool) - r))
         for r in range(size):
-            places[r] = place = r + int(uniform(step_key, r) * (len(pool) - r))
-            rows[i, r] = pool[place]
-            pool[place] = pool[r]
+            rows[i, r] = pool[places[r]]
+            pool[places[r]] = pool[r]
         for r in range(size - 1, -1, -1):
             pool[places[r]] = rows[i, r]
         for r in range(size, rows.shape[1]):

@@ -27,11 +27,12 @@ def _update(
     core: Any, w: Array, masses: Floats, _: Floats, row: Array, factor: float, size: float
 ) -> None:
     eta = core.eta or PACE * core.radius / size
+    growth = 0.0
     for reading in row:
         j = reading.sensor
-        ball.move(core, w[j], -eta * factor * reading.x / core.shrink)
+        growth += ball.move(core, w[j], -eta * factor * reading.x / core.shrink)
         set_mass(masses, j, w[j].raw ** 2)
-    ball.project(core, w, core.radius)
+    ball.project(core, w, growth, core.radius)
     if core.clock == 0:  # the ball was settled, which rescales every entry
         set_masses(masses, w, 2)
 

@@ -14,7 +14,7 @@ from kofd.arrays import Array, Floats, Indices, Mask
 from kofd.compiled import Entry, kernel
 from kofd.methods import ball, losses
 from kofd.methods.base import Plan
-from kofd.methods.linear import READING, Linear, prediction, scaled_label, scaled_reading
+from kofd.methods.linear import Linear, prediction, scaled_label, scaled_reading
 from kofd.settings import Settings
 from kofd.steps import Estimate, Estimates
 
@@ -54,50 +54,48 @@ def _observe(
     w: Array,
     awaiting: Array,
 ) -> float:
-    core, x = cores[0], awaiting[slot]
+    core, x, dot = cores[0], awaiting[slot], 0.0
     for r in range(len(x)):  # 4: x̃ keeps the chosen entries, not rescaled
-        x[r].sensor = max(asked[r], 0)
-        x[r].x = scaled_reading(core, scales, asked[r], values[r])
-    return prediction(core, scales, _margin(core, w, x))
+        x[r].sensor = j = np.uint32(max(asked[r], 0))
+        x[r].x = value = scaled_reading(core, scales, j, values[r])
+        dot += w[j].raw * value
+    return prediction(core, scales, _margin(core, dot))
 
 
 @kernel(_nrt=False, forceinline=True)
 def _learn(slot: int, label: float, cores: Array, scales: Array, w: Array, awaiting: Array) -> None:
-    core, x = cores[0], awaiting[slot]
+    core, x, dot, norm2 = cores[0], awaiting[slot], 0.0, 1.0
     ball.count_iterate(core)  # 11: the average is over the iterates before each update
     core.bias_total += core.bias
-    phi = losses.slope(core.loss, _margin(core, w, x), scaled_label(core, scales, label))  # 5-8
-    eta = core.eta or _default_step_size(core, len(w), x)
-    gain = -eta * phi / core.shrink
+    for r in range(len(x)):
+        dot, norm2 = dot + w[x[r].sensor].raw * x[r].x, norm2 + x[r].x ** 2
+    phi = losses.slope(core.loss, _margin(core, dot), scaled_label(core, scales, label))  # 5-8
+    eta = core.eta or _default_step_size(core, len(w), len(x), norm2)
+    gain, growth = -eta * phi / core.shrink, 0.0
     for r in range(len(x)):  # 9: a step along φx̃, and back into the ball
-        ball.move(core, w[x[r].sensor], gain * x[r].x)
-    ball.project(core, w, core.radius)
+        growth += ball.move(core, w[x[r].sensor], gain * x[r].x)
+    ball.project(core, w, growth, core.radius)
     if core.scale:
         core.bias -= min(eta, 1.0) * phi
 
 
 @kernel()
 def _peek(read: Indices, values: Floats, cores: Array, scales: Array, w: Array) -> float:
-    core, x = cores[0], np.empty(len(read), READING)
+    core, dot = cores[0], 0.0
     for r, j in enumerate(read):
-        x[r].sensor, x[r].x = j, scaled_reading(core, scales[j : j + 1].copy(), 0, values[r])
-    return prediction(core, scales, _margin(core, w, x))
+        dot += w[j].raw * scaled_reading(core, scales[j : j + 1].copy(), 0, values[r])
+    return prediction(core, scales, _margin(core, dot))
 
 
 @kernel(inline="always")
-def _margin(core: Any, w: Array, x: Array) -> float:
-    dot = 0.0
-    for r in range(len(x)):
-        dot += w[x[r].sensor].raw * x[r].x
+def _margin(core: Any, dot: float) -> float:
+    """w·x̃ and the bias, from the product of x̃ with the ball's raw entries."""
     return float(core.shrink * dot + core.bias)
 
 
 @kernel(inline="always")
-def _default_step_size(core: Any, d: int, x: Array) -> float:
+def _default_step_size(core: Any, d: int, k: int, norm2: float) -> float:
     """1 / (k√n) for weights that have had n updates, but never a step that overshoots."""
-    k, norm2 = len(x), 1.0
-    for r in range(k):
-        norm2 += x[r].x ** 2
     eta = min(max(1 / math.sqrt(1 + core.iterates * k / d), SLOWEST) / (k + 1), 1 / norm2)
     return 4 * eta if core.loss == losses.LOGISTIC else eta  # which curves a quarter as much
 

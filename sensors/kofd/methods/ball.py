@@ -26,16 +26,18 @@ def count_iterate(ball: Any) -> None:
 
 
 @kernel(inline="always")
-def move(ball: Any, entry: Any, change: float) -> None:
-    """Add `change * shrink` to one entry of w."""
-    entry.total += entry.raw * (ball.clock - entry.clock)
-    entry.clock = ball.clock
-    ball.raw_norm2 += change * (2 * entry.raw + change)
-    entry.raw += change
+def move(ball: Any, entry: Any, change: float) -> float:
+    """Add `change * shrink` to one entry of w, and return by how much that grows ‖raw‖²."""
+    raw, clock = entry.raw, ball.clock
+    entry.total += raw * (clock - entry.clock)
+    entry.raw, entry.clock = raw + change, clock
+    return float(change * (2 * raw + change))
 
 
 @kernel(inline="always")
-def project(ball: Any, entries: Array, radius: float) -> None:
+def project(ball: Any, entries: Array, growth: float, radius: float) -> None:
+    """After some moves, of which `growth` is the sum, go back into the ball."""
+    ball.raw_norm2 += growth
     norm2 = ball.shrink * ball.shrink * ball.raw_norm2
     if norm2 > radius * radius:
         ball.shrink *= radius / math.sqrt(norm2)
