@@ -24,7 +24,7 @@ from kofd.recording.grid import LINE, Scanned, Shortcuts, sample_rows
 from kofd.recording.header import is_comment
 
 TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|average|avg|mean|mittelwert|moyenne)[.:]?")
-# One of these alone is as likely a site's name.
+# One of these with no other summary next to it is as likely a site's name.
 STATISTIC = re.compile(r"(?i)(median|count|min|minimum|max|maximum|std?\.? ?(dev)?)[.:]?")
 FOOT = 2**16  # characters at the end of a file in which to look for totals
 THREADS = 2  # more would wait for the one thread that reads and spools
@@ -190,13 +190,13 @@ def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _summaries(lines: list[str], separator: str) -> list[int]:
     """Which of a file's last lines are a spreadsheet's totals, and not a series named "mean"."""
-    labels = [line.split(separator, 1)[0].strip('" ') for line in lines[-50:]]
+    labels = [line.split(separator, 1)[0].strip('" ') for line in lines]
     found = {
         len(lines) - back: label
         for back, label in enumerate(reversed(labels[-8:]), 1)
         if (TOTAL.fullmatch(label) or STATISTIC.fullmatch(label)) and labels.count(label) == 1
     }
-    return list(found) if len(found) > 1 or any(map(TOTAL.fullmatch, found.values())) else []
+    return [i for i in found if TOTAL.fullmatch(found[i]) or i - 1 in found or i + 1 in found]
 
 
 def _ahead(work: Callable[[Block], Result], texts: Iterator[str]) -> Iterator[tuple[Block, Result]]:

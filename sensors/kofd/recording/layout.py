@@ -1,12 +1,13 @@
 """What each column is for, as far as its name and its opening cells show."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from kofd.recording import vocabulary
 from kofd.recording.account import Account
-from kofd.recording.cells import TRUTH, Kind, kind_of, numbers_in
+from kofd.recording.cells import TRUTH, Kind, kind_of, number, numbers_in
 from kofd.recording.grid import Grid
 from kofd.recording.names import pick
 from kofd.recording.options import Options
@@ -70,8 +71,7 @@ def _not_readings(grid: Grid, name: str, time: TimeColumns | None) -> str | None
     spoken = "" if name in grid.unnamed else words(name)
     if vocabulary.COUNTER.fullmatch(spoken) and _whole_numbers(grid.sample[name]):
         return COUNTS_ROWS
-    is_dated = time is not None and time.is_dated
-    if is_dated and vocabulary.CALENDAR.fullmatch(spoken) and _whole_numbers(grid.sample[name]):
+    if time and time.is_dated and _is_part_of(time, grid, name):
         return "it holds times"
     # Some loggers put their own name above the count, and the time after it.
     is_first = name == next(iter(grid.sample))
@@ -81,6 +81,16 @@ def _not_readings(grid: Grid, name: str, time: TimeColumns | None) -> str | None
         if ones > 0.9 * (len(counts) - 1) > 0 and len(set(counts)) == len(counts):
             return COUNTS_ROWS
     return None
+
+
+def _is_part_of(time: TimeColumns, grid: Grid, name: str) -> bool:
+    spoken, cells = words(name), grid.sample[name]
+    if not vocabulary.MAYBE_CALENDAR.fullmatch(spoken):
+        return bool(vocabulary.CALENDAR.fullmatch(spoken) and _whole_numbers(cells))
+    stamps = map(" ".join, zip(*(grid.sample[part] for part in time.names), strict=True))
+    shown = (numbers_in(re.findall(r"\d+", stamp)) for stamp in stamps)
+    agrees = [number(cell, ".") in parts for cell, parts in zip(cells, shown, strict=True)]
+    return any(_whole_numbers(cells)) and sum(agrees) > 0.9 * len(agrees)  # most times show a 0
 
 
 def _precedes(grid: Grid, time: TimeColumns | None) -> bool:

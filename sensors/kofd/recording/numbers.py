@@ -12,7 +12,7 @@ from kofd.recording import cells
 from kofd.recording.account import Account
 from kofd.recording.grid import Grid
 from kofd.recording.options import Options
-from kofd.recording.vocabulary import LATITUDE, words
+from kofd.recording.vocabulary import LATITUDE, LONGITUDE, words
 
 MOST_WORDS = 100  # distinct words counted one by one in a column
 OTHER_WORDS = "\0"
@@ -89,8 +89,8 @@ def number_columns(
 ) -> list[NumberColumn]:
     shown = {_decimal_of(grid.sample[name]) for name in names} - {None}
     if not shown:  # no latitude has thousands
-        degrees = [name for name in names if any(map(LATITUDE.fullmatch, words(name).split()))]
-        shown = {cells.two_ways(cell) for name in degrees for cell in grid.sample[name]} - {None}
+        degrees = (cell for name in _latitudes(names) for cell in grid.sample[name])
+        shown = set(map(cells.two_ways, degrees)) - {None}
     if not shown and not options.decimal and grid.separator == ";":
         _check_points(grid, names)
     decimal = shown.pop() if len(shown) == 1 else None
@@ -100,6 +100,14 @@ def number_columns(
     for column in columns:
         column.survey(grid.sample[column.name])
     return columns
+
+
+def _latitudes(names: Collection[str]) -> list[str]:
+    """With no longitude beside it, `lat` is more likely a latency."""
+    said = {name: words(name).split() for name in names}
+    if not any(LONGITUDE.fullmatch(w) or w == "länge" for each in said.values() for w in each):
+        return []
+    return [name for name in names if any(map(LATITUDE.fullmatch, said[name]))]
 
 
 def read_numbers(batch: pl.DataFrame, columns: Sequence[NumberColumn]) -> Floats:

@@ -79,6 +79,8 @@ def form_of(grid: Grid, name: str) -> Form | None:
             return "clock" if _is_dotted_clock(name, cells) else "text"
         return None
     spoken = words(name)
+    if vocabulary.UPTIME.fullmatch(spoken):
+        return "elapsed" if numbers[-1] > numbers[0] and _monotone(numbers) else None
     if vocabulary.TIME.fullmatch(spoken) and spoken != "ts":
         return _numeric_form(name, cells, numbers)
     # Under any other name a large number may be a reading.

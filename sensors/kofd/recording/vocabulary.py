@@ -7,15 +7,18 @@ _THING = "sensor|station|device|node|mote|channel|site|logger|meter|probe|buoy|d
 
 TIME_WORD = re.compile(rf"(?<![a-z])({_TIME})(?![a-z])", re.IGNORECASE)
 TIME = re.compile(
-    rf"((unix|utc|gmt|local|elapsed|sample|event|log|obs|measurement) ?)?"
-    rf"({_TIME}|ts|elapsed|uptime)"
+    rf"((unix|utc|gmt|local|elapsed|sample|event|log|obs|measurement) ?)?({_TIME}|ts|elapsed)"
     rf"( ?({_TIME}|unix|utc|gmt|local|s|sec|secs|seconds|ms|us|ns|min|h))*"
     r"|(created|recorded|received|measured) at|millis|t (s|ms)|unix|yyyymmdd(hh(mm)?)?"
 )
 # A first column under one of these holds times if it moves in even steps. T is also a temperature.
 MAYBE_TIME = re.compile(r"(ts?|secs?|seconds|minutes|hours|temps|ti?empo|tijd)( (s|ms|min|h))?")
+# Numbers that rise under this are time with no date, however large. Others are a share of time.
+UPTIME = re.compile(r"uptime( (s|secs?|seconds|ms|us|min|h))?")
 # Whole numbers under these, beside a time, only say it again.
-CALENDAR = re.compile(r"year|month|day|hour|minute|second|week|weekday|doy|day of (week|year)")
+CALENDAR = re.compile(r"weekday|doy|day of (week|year)")
+# So do those under these, if the time shows them. Day is also a tariff, or a total of rain.
+MAYBE_CALENDAR = re.compile(r"year|month|day|hour|minute|second")
 TIME_PARTS = {
     "year": re.compile(r"year|yyyy|yy|yr|jahr|année|annee|año"),
     "month": re.compile(r"month|mm|mo|mon|monat|mois|mes"),

@@ -133,3 +133,29 @@ def test_finding_a_sensor(reading):
 
 def test_names_that_polars_would_take_for_patterns(reading):
     assert values(reading("^a$,*\n1,NA\n2,3\n4,5\n5,x\n"))[1] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Day", [10_007, 10_015, 10_021]),  # a meter's tariff
+        ("second", [20, 19, 21]),
+        ("Hour", [0, 0, 0]),  # rain, which has yet to fall
+        ("Week", [3, 3, 4]),
+        ("uptime", [100, 100, 99.5]),
+    ],
+)
+def test_readings_under_a_name_that_speaks_of_time(reading, name, cells):
+    rows = [f"2024-01-01 08:{n}0:00,{n}.5,{cell}\n" for n, cell in enumerate(cells)]
+    assert reading(f"time,a,{name}\n" + "".join(rows)).sensors == ("a", name)
+
+
+def test_a_latency_is_no_latitude_and_settles_no_decimal_mark(reading):
+    with pytest.raises(KofdError, match="--decimal"):
+        reading('p99_lat,requests\n"1,088","5,924"\n987,"6,120"\n')
+
+
+def test_series_named_like_statistics_keep_their_last_readings(reading):
+    names = [*(f"s{j}" for j in range(58)), "min", "max"]
+    rows = [f"{name},2024-01-0{day},{day}.5\n" for day in (1, 2, 3) for name in names]
+    assert values(reading("metric,time,value\n" + "".join(rows)))[-1] == [3.5] * 60

@@ -57,3 +57,7 @@ def test_a_table_with_nothing_but_a_total(saved):
 
 def test_a_last_site_named_like_a_statistic(saved):
     assert read_table(saved(SITES + "Median,52.5,-7.5\n")).rows == 4
+
+
+def test_sites_named_like_statistics_among_others(saved):
+    assert read_table(saved("site,x,y\nMax,1,2\nAnna,3,4\nMin,5,1\nLi,2,2\n")).rows == 4

@@ -101,6 +101,17 @@ def test_times_with_no_date_are_no_sensor_but_serve_a_period(reading, name, stam
     assert order(reading(numbered(*stamps, name=name), period="1s")) == [1, 3]
 
 
+def test_a_long_uptime_is_never_a_date(reading):
+    counts = [400_000_000 + ms for ms in (0, 400, 1100, 1900)]
+    assert order(reading(numbered(*counts, name="uptime_ms"), period="1s")) == [1, 3]
+    rows = [f"{count},2024-01-0{n + 1},{n}.5\n" for n, count in enumerate(counts)]
+    assert times(reading("uptime_ms,timestamp,a\n" + "".join(rows)))[0] == "2024-01-01 00:00:00"
+
+
+def test_an_uptime_in_words_is_only_text(reading):
+    assert reading("uptime,a\n1d 4h,1.5\n2d 4h,2.5\n").sensors == ("a",)
+
+
 def test_a_period_keeps_each_sensors_last_reading(reading):
     text = "time,a,b\n2024-01-01 10:01,1,2\n2024-01-01 10:08,3,\n2024-01-01 10:31,,4\n"
     recording = reading(text, period="10min")
