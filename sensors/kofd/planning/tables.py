@@ -17,6 +17,7 @@ from kofd.recording.vocabulary import words
 FACTS = ("cost", "noise", "built", "ruled_out")
 MARKS = TRUTH | dict.fromkeys(("1", "1.0", "x"), 1.0) | dict.fromkeys(("0", "0.0", ""), 0.0)
 KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "miles": 1.609344}
+SIDES = {side[0].upper(): {side[0], side} for side in ("north", "south", "east", "west")}
 _PART = r"(\d+(?:[.,]\d+)?)"
 ANGLE = re.compile(
     rf"([-+NSEW]?) ?{_PART} ?[°º]?"
@@ -30,9 +31,10 @@ def sites_from(table: Table, called: Collection[str] = ()) -> Sites:
     Where several columns could name the sites, one that holds the names in `called` is taken.
     """
     source = table.account.source
-    role = {key: heading(table, key) for key in ("lat", "lon", *FACTS)}
-    geographic = bool(role["lat"] or role["lon"])
-    role |= {} if geographic else {key: heading(table, key) for key in "xy"}
+    role = {key: heading(table, key) for key in ("lat", "lon")}
+    if not (geographic := all(role.values())):  # one alone may be a stray word, as in long_name
+        role = {key: heading(table, key) for key in "xy"}
+    role |= {key: heading(table, key) for key in FACTS}
     role["name"] = _name_column(table, role.values(), called)
     names = names_of(table, role["name"])
 
@@ -105,8 +107,9 @@ def _degrees(table: Table, column: str, key: str) -> Floats:
             values[row] = np.dot(parts, [1, 1 / 60, 1 / 3600]) * (
                 -1 if side in ("-", behind) else 1
             )
-    is_reversed = {behind.lower(), "south" if key == "lat" else "west"} & set(words(column).split())
-    return -values if is_reversed and not (values < 0).any() else values
+    said = set(words(column).split())
+    explains_signs = said & SIDES[ahead] or re.search(r"(?i)neg|minus|[(\[ ]-", column)
+    return -values if said & SIDES[behind] and not (explains_signs or any(values < 0)) else values
 
 
 def _check_located(coordinates: Floats, names: tuple[str, ...], source: str) -> None:

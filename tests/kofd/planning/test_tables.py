@@ -47,6 +47,18 @@ def test_the_same_sites(model, text):
     np.testing.assert_allclose(sites.coordinates, PLACES)
 
 
+@pytest.mark.parametrize("heads", ["Lat (N/S),Lon (+E -W)", "lat,lon (negative is west)"])
+def test_a_heading_that_explains_the_signs_turns_none(model, heads):
+    sites = model(sites=f"site,{heads}\n" + ROWS.replace("-", "")).sites
+    np.testing.assert_allclose(sites.coordinates, np.abs(PLACES))
+
+
+@pytest.mark.parametrize("extra", [("long_name", "Gate", "Yard", "Roof"), ("long_mean", 5, 6, 7)])
+def test_one_word_of_a_heading_makes_no_plane_geographic(model, extra):
+    sites = model(sites=beside("site,x,y\na,1,2\nb,3,4\nc,5,1\n", *extra)).sites
+    assert sites.coordinates.tolist() == [[1, 2], [3, 4], [5, 1]]
+
+
 def test_prices_and_marks_as_a_spreadsheet_formats_them(model):
     text = beside(SITES, "cost_usd", "$800", '"$2,700"', "$950", '"$1,200"')
     sites = model(sites=beside(text, "existing", "FALSCH", "WAHR", "", "x")).sites
