@@ -168,13 +168,16 @@ class Ledger:
                 self._snapshot(due, due.values())
 
     def _snapshot(self, names: Collection[str], snapshots: Iterable[bytes]) -> None:
-        self.commit()
+        """Keep these and the batch, or else neither."""
+        batch, self._batch, self.batch_bytes = self._batch, [], 0
+        row = (batch[-1].time, encode(batch)) if batch else None
         rows = (unsaved.row for name, unsaved in self._unsaved.items() if name not in names)
+        replay_from = next(rows, self._writer.last_row + 1 + bool(batch))
         try:
-            self._writer.snapshot(
-                zip(names, snapshots, strict=True), next(rows, self._writer.last_row + 1)
-            )
+            self._writer.snapshot(zip(names, snapshots, strict=True), replay_from, row)
         except sqlite3.Error as error:
+            if batch:
+                self._recover({entry.stream for entry in batch})
             raise self._failed(error) from None
         for name in names:
             if saved := self._unsaved.pop(name, None):

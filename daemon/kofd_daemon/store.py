@@ -173,20 +173,25 @@ class Writer:
         self._execute = self._db.cursor().execute
 
     def append(self, time: float, entries: bytes) -> None:
-        row = self.last_row + 1
-        values = row, time, crc32(entries, row), entries
-        self._execute("INSERT INTO journal VALUES (?, ?, ?, ?)", values)
-        self.last_row = row
+        self.last_row = self._insert(time, entries)
 
-    def snapshot(self, snapshots: Iterable[tuple[str, bytes]], replay_from: int) -> None:
+    def snapshot(
+        self,
+        snapshots: Iterable[tuple[str, bytes]],
+        replay_from: int,
+        row: tuple[float, bytes] | None = None,
+    ) -> None:
+        """`row` is appended first, and kept only with the snapshots."""
         query = """INSERT INTO snapshots VALUES (?1, ?2, ?3)
                    ON CONFLICT (stream) DO UPDATE SET head = ?2, data = ?3"""
         with self._db:
             self._execute("BEGIN")
+            last = self._insert(*row) if row else self.last_row
             for name, data in snapshots:
-                head = _HEAD.pack(self.last_row, len(data), _checksum(data, name, self.last_row))
+                head = _HEAD.pack(last, len(data), _checksum(data, name, last))
                 self._execute(query, (name, head, data + bytes(-len(data) % _PADDING)))
             self._execute("UPDATE progress SET replay_from = ?", (replay_from,))
+        self.last_row = last
 
     def fold_log(self) -> None:
         """Move the log into the database now, so that no later commit has to."""
@@ -213,6 +218,12 @@ class Writer:
 
     def close(self) -> None:
         self._db.close()
+
+    def _insert(self, time: float, entries: bytes) -> int:
+        row = self.last_row + 1
+        values = row, time, crc32(entries, row), entries
+        self._execute("INSERT INTO journal VALUES (?, ?, ?, ?)", values)
+        return row
 
 
 def create(folder: Path) -> None:

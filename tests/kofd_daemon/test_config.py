@@ -3,6 +3,8 @@
 import signal
 import subprocess
 import sys
+import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from daemons import Site, stream, until
 from kofd import KofdError, Learner
 from kofd_client import Refused
 from kofd_daemon import config, export
+from kofd_daemon.daemon import Daemon
 from playing import METHODS, correlated, mse, names, play
 
 ROWS, LABELS = correlated(1200, 7)
@@ -155,3 +158,20 @@ def test_readings_of_an_open_step_are_exported_when_its_clock_is_taken_away(tmp_
         client.reload()
         with export.read(site.state, "wind") as found:
             assert found.readings().collect()["s0"].drop_nulls().to_list() == [4.5]
+
+
+def test_a_reload_that_the_disk_has_no_room_for_closes_no_step(tmp_path):
+    site = Site(tmp_path, {"wind": stream(period=86_400, mode="push")})
+    with site.thread(), site.client() as client:
+        client.stream("wind").push({"s0": 4.5})
+    daemon = Daemon(config.load(site.path))
+    site.tables["streams"] = {"rain": stream()}
+    site.write()
+    with closing(daemon.ledger) as ledger:
+        ledger._writer._db.execute("PRAGMA max_page_count = 1")  # a short row still fits in a page
+        with pytest.raises(KofdError, match="cannot write its state"):
+            daemon.reload(time.time())
+        wind = ledger.services["wind"]
+        assert (wind.learner.step, wind.clocked.state.readings) == (0, {"s0": 4.5})
+    with site.thread(), export.read(site.state, "wind") as found:
+        assert found.readings().collect()["s0"].to_list() == [4.5]
