@@ -57,7 +57,7 @@ def _observe(
     core, x, dot = cores[0], awaiting[slot], 0.0
     for r in range(len(x)):  # 4: x̃ keeps the chosen entries, not rescaled
         x[r].sensor = j = np.uint32(max(asked[r], 0))
-        x[r].x = value = scaled_reading(core, scales, j, values[r])
+        x[r].x = value = scaled_reading(core, scales, j, values[r])  # type: ignore[arg-type]
         dot += w[j].raw * value
     return prediction(core, scales, _margin(core, dot))
 
