@@ -35,7 +35,10 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly, as `kofd ... | head` expects
-        except (KofdError, ClientError, OSError) as error:
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(cause) from error
+        except (KofdError, ClientError) as error:
             raise click.ClickException(str(error)) from error
 
 

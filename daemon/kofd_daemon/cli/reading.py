@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import signal
 from collections.abc import Callable, Iterable
 from dataclasses import Field, fields
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,10 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_options(*args: Any, **flags: Any) -> Any:
+        # polars, as it loads, has system calls resume after Ctrl-C, so a wait for input never ends.
+        import polars  # noqa: F401
+
+        signal.siginterrupt(signal.SIGINT, True)
         given = {option.name: flags.pop(f"reader_{option.name}") for option in fields(Options)}
         return command(*args, options=Options(**given), **flags)
 

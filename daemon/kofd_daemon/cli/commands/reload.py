@@ -3,7 +3,7 @@ import click
 from kofd_daemon.cli.connecting import key_options
 
 
-@click.command("reload")
+@click.command("reload", short_help="Have a running daemon read its config again.")
 @click.option("--connect", default="tcp://127.0.0.1:5570", show_default=True, metavar="ENDPOINT")
 @key_options
 def command(connect: str, key: str | None, server_key: str | None) -> None:

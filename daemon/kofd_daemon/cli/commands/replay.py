@@ -113,5 +113,7 @@ def _notes(found: "Summary") -> list[str]:
             "neither learned from nor scored."
         )
     if found.first_step:
-        notes.append(f"The stream had taken {found.first_step:,} steps before, not counted here.")
+        notes.append(
+            f"The replay began at step {found.first_step:,}. Earlier ones are not counted."
+        )
     return notes

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from kofd_daemon.cli.connecting import key_options
-from kofd_daemon.cli.writing import printable
+from kofd_daemon.cli.writing import show
 
 TIMEOUT = 5.0
 DETAILED = 10  # streams; of more, only those in trouble get more than their row
@@ -33,7 +33,7 @@ def command(
     if as_json:
         click.echo(json.dumps({"streams": found}))
     else:
-        click.echo("\n".join(map(printable, _lines(found))))
+        show(_lines(found))
 
 
 def _lines(found: dict[str, Status]) -> Iterator[str]:

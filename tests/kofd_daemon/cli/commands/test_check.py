@@ -87,7 +87,9 @@ def test_it_gives_the_very_error_of_a_start(tmp_path, spoil):
     checked = check(site)
     with pytest.raises((KofdError, ClientError, OSError)) as refusal:
         Server(config.load(site.path))
-    assert (checked.exit_code, checked.stderr) == (1, f"Error: {refusal.value}\n")
+    error = refusal.value
+    cause = f"{error.filename}: {error.strerror}" if hasattr(error, "filename") else error
+    assert (checked.exit_code, checked.stderr) == (1, f"Error: {cause}\n")
 
 
 def test_a_port_that_another_program_has_and_a_folder_that_cannot_be(tmp_path):
