@@ -16,12 +16,13 @@ import numpy as np
 import pandas as pd
 
 import kofd
-from accuracy_protocol import Case, cases, other, play, public, simulated, unseen
+from accuracy_protocol import Case, cases, classes, other, play, public, simulated, unseen
 
 REFERENCES = {
     "public": "accuracy_reference.csv",
     "unseen": "accuracy_reference_unseen.csv",
     "other": "accuracy_reference_other.csv",
+    "classes": "accuracy_reference_classes.csv",
     "simulated": "accuracy_reference_simulated.csv",
 }
 
@@ -36,7 +37,8 @@ def suite(parser: argparse.ArgumentParser, args: argparse.Namespace) -> tuple[li
     if args.suite == "simulated":
         streams = simulated()
     elif args.data and args.data.is_dir():
-        streams = {"public": public, "unseen": unseen, "other": other}[args.suite](args.data)
+        real = {"public": public, "unseen": unseen, "other": other, "classes": classes}
+        streams = real[args.suite](args.data)
     else:
         parser.error(f"the {args.suite} suite needs --data, the folder of its streams")
     return list(cases(streams)), Path(__file__).with_name(REFERENCES[args.suite])

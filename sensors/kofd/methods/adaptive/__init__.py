@@ -1,7 +1,8 @@
 """The adaptive learner: a Kalman filter over the sensors, and a regression on what it fills in.
 
-A step runs through `step` (the filter), `labels` (the prediction) and `choice` (the next query).
-`state` names all that they remember, and `layout` sizes it. docs/adaptive.md gives the overview.
+A step runs through `step` (the filter), `labels` (the prediction), `classes` (if it is one) and
+`choice` (the next query). `state` names all that they remember, and `layout` sizes it.
+docs/adaptive.md gives the overview.
 """
 
 from copy import copy
@@ -13,6 +14,7 @@ import numpy as np
 from kofd.arrays import Array, Floats, Indices, Mask
 from kofd.methods.adaptive import layout, shortlist, timetable
 from kofd.methods.adaptive.choice import choose
+from kofd.methods.adaptive.classes import classify, forget, learn_class
 from kofd.methods.adaptive.handover import hand_over
 from kofd.methods.adaptive.labels import learn, predict
 from kofd.methods.adaptive.layout import Regression
@@ -31,6 +33,8 @@ NO_PLAN = Plan(np.empty((0, 0), np.int32), np.empty((0, 0)))
 class Adaptive(Method):
     """Kernels get their arrays one by one, since a starred call is far slower."""
 
+    _classes: layout.Classes | None = None
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         settings.refuse("loss", "radius", "step_size", "scale")
@@ -42,6 +46,9 @@ class Adaptive(Method):
         self.state = self._filter._asdict()
         if self._regression:
             self.state |= self._regression._asdict()
+            if settings.task == "classification":
+                self._classes = layout.new_classes(self._regression)
+                self.state |= self._classes._asdict()
 
     def choose(self, step: int, plan: Plan, fixed: int, available: Mask) -> None:
         sensors, network, covariances = self._filter
@@ -79,8 +86,12 @@ class Adaptive(Method):
         prediction, spread, review_due = predict.call(
             sensors, network, label, listed, moments, models, ring, notes, step, hidden
         )
-        if review_due and not peek and shortlist.review.call(sensors, *regression):
-            self._refit(regression, EXPERTS)
+        if self._classes:
+            prediction, spread = classify.call(
+                sensors, label, listed, ring, notes, *self._classes, step
+            )
+        if review_due and not peek:
+            self._review(regression)
         return Estimate(step, prediction, spread, field, std)
 
     def peek(self, step: int, read: Indices, values: Floats) -> Estimate:
@@ -95,6 +106,9 @@ class Adaptive(Method):
             record, listed, moments, models, ring, notes = self._regression
             if due := learn.call(record, listed, moments, models, ring, notes, step, label):
                 self._refit(self._regression, due)
+            if self._classes:
+                sensors = self._filter.sensors
+                learn_class.call(sensors, record, listed, ring, notes, *self._classes, step)
 
     def study(self, rows: Floats, labels: Floats) -> None:
         """Play the rows as steps of their own, with rings of their own."""
@@ -125,6 +139,13 @@ class Adaptive(Method):
     @cached_property
     def _trial(self) -> Trial:
         return Trial(self._filter, self._regression)
+
+    def _review(self, regression: Regression) -> None:
+        before = regression.shortlist.copy()
+        if shortlist.review.call(self._filter.sensors, *regression):
+            self._refit(regression, EXPERTS)
+            if self._classes:
+                forget(self._classes.logistic, regression.shortlist != before)
 
     def _refit(self, regression: Regression, experts: int) -> None:
         label, listed, moments, models, _, _ = regression

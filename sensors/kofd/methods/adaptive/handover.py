@@ -57,3 +57,9 @@ def _move_regression(old: Mapping[str, Array], new: Mapping[str, Array], origin:
     new["moments"][:, to[:, None], to] = np.tril(old["moments"][:, *lower])
     new["moments"][:, -1, to] = old["moments"][:, -1, at]
     new["models"][..., to] = old["models"][..., at]
+    if "logistic" in new:
+        new["corrections"][:] = old["corrections"]
+        sources = np.concatenate([places, np.arange(was, old["logistic"].shape[1])])
+        to, at = np.flatnonzero(sources >= 0), sources[sources >= 0]
+        new["logistic"][to[:, None], to] = old["logistic"][at[:, None], at]
+        new["logistic"][-1, to] = old["logistic"][-1, at]

@@ -65,6 +65,7 @@ def predict(
     note.angle = angle(network, network.steps) if label.period == network.period else np.nan
     if label.examples == 0:
         if label.is_class:
+            note.served = 0.5
             return 0.5, 0.5, False
         return scale.origin, (1 + abs(scale.origin)) / (1 + scale.count), False
     example = local_floats(moments.shape[2])

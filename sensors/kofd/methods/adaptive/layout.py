@@ -7,12 +7,12 @@ import numpy as np
 
 from kofd.arrays import Array, Floats, Indices
 from kofd.errors import TooLarge
-from kofd.methods.adaptive import shortlist, timetable
+from kofd.methods.adaptive import classes, shortlist, timetable
 from kofd.methods.adaptive.blend import SLOW, START_DRIFT
 from kofd.methods.adaptive.compiling import CACHE_LINE
 from kofd.methods.adaptive.dynamics import START
 from kofd.methods.adaptive.examples import EXTRAS
-from kofd.methods.adaptive.state import EXPERTS, LABEL, NETWORK, NOTE, SENSOR
+from kofd.methods.adaptive.state import CLASSES, EXPERTS, LABEL, NETWORK, NOTE, SENSOR
 from kofd.methods.adaptive.worth import ROWS
 from kofd.settings import Settings
 
@@ -41,6 +41,13 @@ class Regression(NamedTuple):
     models: Floats
     ring: Array  # the estimates of each recent step
     notes: Array
+
+
+class Classes(NamedTuple):
+    """The state that only a task with classes has, in the order that kernels take it."""
+
+    corrections: Array
+    logistic: Floats  # the covariance of its weights, and in the last row the weights
 
 
 class Scratch(NamedTuple):
@@ -92,6 +99,12 @@ def new_regression(settings: Settings) -> Regression:
         ring=np.zeros((slots, d), np.float32),
         notes=np.zeros(slots, NOTE),
     )
+
+
+def new_classes(regression: Regression) -> Classes:
+    corrections, inputs = np.zeros(1, CLASSES), len(regression.shortlist) + classes.OTHERS
+    corrections["shares"] = classes.START_SHARES
+    return Classes(corrections, np.zeros((inputs + 1, inputs)))
 
 
 def new_scratch(filter_: Filter, width: int) -> Scratch:

@@ -124,6 +124,12 @@ LABEL = _record(
     stretch=("f8", 3 + SIGNS),  # the log of the error bar's factor, by its inputs
 )
 
+CLASSES = _record(
+    "surprise",  # the newest label less the regression's chance of it
+    shares=("f8", SIGNS),  # of each correction: see `classes`
+    masses=("f8", SIGNS),  # of the evidence for those
+)
+
 # What was known and said at a step, kept until its label comes.
 NOTE = _record(
     age="i4",  # of the anchor; 0 if there was none
@@ -133,7 +139,7 @@ NOTE = _record(
     guesses=("f4", EXPERTS),
     cues=("f4", CUES),
     signs=("f4", SIGNS),
-    served="f4",
+    served="f4",  # of a class, before its corrections
     std="f4",  # 0 if there was no model yet
     label="f4",
     weight="f4",  # as an example; 0 until the label comes
