@@ -47,6 +47,7 @@ def sweep(
 ) -> Sweep:
     """Replay a file, a frame or an array at each budget, with each method and baseline.
 
+    With `max_error` and no `budgets`, it adds budgets until it has the smallest that passes.
     `steps` keeps only the first rows, and `unit` says that all that is estimated has this unit.
     The runs go to `jobs` processes, one for each core by default, or to a Dask `scheduler`.
     """
@@ -57,17 +58,37 @@ def sweep(
     runs = _method_runs(trial, methods, levels, seeds) + _baseline_runs(trial, levels, seeds)
     _rehearse(trial, runs)
 
+    name = PurePath(script.recording.account.source).name  # a report gets passed around
+    found = Sweep(source=name, budgets=(), seeds=seeds, max_error=max_error, points=(), trial=trial)
+    while True:
+        found = _extended(found, levels, runs, score_all(trial, runs, jobs, scheduler, progress))
+        if budgets is not None or max_error is None or not (levels := _untried(found)):
+            return found
+        runs = _method_runs(trial, methods, levels, seeds) + _baseline_runs(trial, levels, seeds)
+        runs = [run for run in runs if not found.point(run.name, run.budget)]
+
+
+def _extended(
+    found: Sweep, budgets: tuple[int, ...], runs: Sequence[Run], scores: Sequence[Score]
+) -> Sweep:
     groups: dict[tuple[str, int | None], list[tuple[Run, Score]]] = {}
-    for run, result in zip(runs, score_all(trial, runs, jobs, scheduler, progress), strict=True):
+    for run, result in zip(runs, scores, strict=True):
         groups.setdefault((run.name, run.budget), []).append((run, result))
-    return Sweep(
-        source=PurePath(script.recording.account.source).name,  # a report gets passed around
-        budgets=levels,
-        seeds=seeds,
-        max_error=max_error,
-        points=tuple(_point(trial, group) for group in groups.values()),
-        trial=trial,
-    )
+    points = [*found.points, *(_point(found.trial, group) for group in groups.values())]
+    order = list(dict.fromkeys(point.method for point in points))
+    points.sort(key=lambda point: (order.index(point.method), point.budget or 0))
+    return replace(found, budgets=tuple(sorted(found.budgets + budgets)), points=tuple(points))
+
+
+def _untried(found: Sweep) -> tuple[int, ...]:
+    """Some budgets between the smallest that meets the limit and the one tried below it."""
+    most = len(found.trial.sensors) - (found.trial.target is None)  # a field needs one unread
+    if not (smallest := found.smallest):
+        return () if found.budgets[-1] >= most else (most,)
+    below = max((k for k in found.budgets if k < (smallest.budget or 0)), default=0)
+    between = range(below + 1, smallest.budget or 0)
+    stride = len(between) // USUAL_BUDGETS + 1
+    return tuple(between[stride - 1 :: stride])
 
 
 def _check(seeds: int, max_error: float | None, jobs: int | None, scheduler: str | None) -> None:

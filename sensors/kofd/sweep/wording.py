@@ -57,8 +57,8 @@ def explanation(found: Sweep) -> list[str]:
             f"This is the smallest budget that comes {KNEE:.0%} of the way from the mean to the "
             f"best result, {_error(found, best)} with {counted(best.budget or 0, 'reading')}."
         )
-    if found.smallest and point.budget == found.budgets[0] > 1:
-        said.append("No smaller budget was tried.")
+    if found.smallest and (less := (point.budget or 1) - 1) not in (0, *found.budgets):
+        said.append(f"A budget of {less} was not tried, and may also do.")
     return said + _simpler(found, point)
 
 

@@ -85,6 +85,17 @@ def test_the_smallest_budget_is_the_first_at_which_every_seed_passes():
         assert wording.headline(limited).endswith(f"{limit:g} m/s.")
 
 
+@pytest.mark.parametrize("budget", [1, 7, 11])
+def test_with_no_budgets_given_it_finds_the_very_smallest_that_meets_the_limit(budget):
+    every = sweep(wind(d=12), range(1, 12), seeds=1, unit="m/s")
+    limit = every.point("adaptive", budget).high
+    found = sweep(wind(d=12), seeds=1, unit="m/s", max_error=limit)
+    assert found.smallest == every.cheapest(limit)
+    assert [point.budget for point in found.curves()["adaptive"]] == list(found.budgets)
+    assert len(found.curves()["mean"]) == 1
+    assert "not tried" not in " ".join(wording.explanation(found))
+
+
 def test_it_says_when_no_sensor_is_needed():
     frame = wind().assign(y=np.linspace(0, 1, 500))
     found = sweep(frame, [2], target="y", methods=["adaptive"], seeds=1, max_error=0.2)
