@@ -91,7 +91,9 @@ class Connection:
 
     def _first_answer(self, flying: deque[tuple[int, bytes]], timeout: float) -> Message:
         start = sent = heard = now = time.monotonic()
-        why = "is the daemon running" + (", and does it know this key?" if self._keys else "?")
+        why = "is the daemon running" + (
+            ", and does it know this key?" if self._keys else ", and does it need no key?"
+        )
         while True:
             reply = self.receive(min(RESEND, timeout))
             if reply is not None and "id" not in reply:

@@ -5,8 +5,8 @@
 import { Gateway, Refusal } from "./gateway.js";
 
 const [endpoint, stream, name, ...sensors] = process.argv.slice(2);
-if (sensors.length === 0) {
-  console.error("usage: node example.js ENDPOINT STREAM GATEWAY SENSOR...");
+if (sensors.length === 0 || !endpoint.includes("://")) {
+  console.error("usage: node example.js tcp://HOST:PORT STREAM GATEWAY SENSOR...");
   process.exit(2);
 }
 

@@ -3,7 +3,7 @@
 import ipaddress
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta
@@ -107,7 +107,9 @@ def load(path: str | Path) -> Config:
     try:
         tables = _convert(tomllib.loads(path.read_text("utf-8-sig")), _Tables, "")
         return _config(tables, path.absolute())
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError, KofdError) as error:
+    except UnicodeError:
+        raise KofdError(f"{path} is in another encoding; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError, KofdError) as error:
         raise KofdError(f"{path}: {error}") from None
 
 
@@ -149,7 +151,8 @@ def _convert(table: Any, kind: type[Table], name: str) -> Table:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
-        raise KofdError(f"[{name}] {explain(error)}" if name else explain(error)) from None
+        why = explain(error, cast(Any, kind).__struct_fields__)
+        raise KofdError(f"[{name}] {why}" if name else why) from None
 
 
 def _is_loopback(host: str) -> bool:

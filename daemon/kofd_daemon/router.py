@@ -59,9 +59,8 @@ class Router:
             try:
                 socket.bind(config.bind)
             except zmq.ZMQError as error:
-                raise KofdError(
-                    f"cannot bind {config.bind}: {zmq.strerror(error.errno or 0)}"
-                ) from None
+                why = f"{zmq.strerror(error.errno or 0)}; set another `bind` in [daemon]"
+                raise KofdError(f"cannot bind {config.bind}: {why}") from None
             self.close = stack.pop_all().close
 
     def requests(self, milliseconds: int) -> Iterator[tuple[bytes, str, bytes | None]]:

@@ -28,7 +28,7 @@ class _FirstCompile(event.Listener):  # type: ignore[misc]
     def on_start(self, started: event.Event) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("kofd."):
             self.said = True
-            log.info("Compiling for this machine. Later runs will start at once.")
+            log.info("Compiling for this machine, which each job needs only once.")
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -1,7 +1,9 @@
 """A learner's settings, declared once for `Learner`, the config file and the reference page."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
@@ -114,7 +116,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         try:
             return msgspec.convert(msgspec.to_builtins(values, enc_hook=_plain), cls)
         except msgspec.ValidationError as error:
-            raise KofdError(explain(error)) from None
+            raise KofdError(explain(error, cls.__struct_fields__)) from None
 
     def for_sensors(self, sensors: list[str]) -> Self:
         """These settings with other sensors, and nothing said of those that are gone."""
@@ -136,12 +138,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 _UNSET = Settings(sensors=("",), budget=1)
+_TYPES = {"float": "a number", "int": "a whole number", "str": "text", "array": "a list"}
 
 
-def explain(error: msgspec.ValidationError) -> str:
-    """msgspec's message, with the setting first and the choices of a misspelt word after it."""
+def explain(error: msgspec.ValidationError, fields: Sequence[str] = ()) -> str:
+    """msgspec's message in plain words, with the setting first and the likely cure after it."""
     message, _, path = str(error).partition(" - at `$")
     path = path.strip(".`")
+    if unknown := re.fullmatch("Object contains unknown field `(.*)`", message):
+        near = get_close_matches(unknown[1].lower(), () if path else fields, 1)
+        message = f"unknown field `{unknown[1]}`" + "".join(f"; try `{name}`" for name in near)
+    elif message.startswith("Expected"):
+        message = re.sub(r"`(\w+)(?: \| null)?`", lambda t: _TYPES.get(t[1], t[0]), message)
     choices = {"task": Task, "method": MethodName, "loss": Loss}.get(path)
     if choices:
         message += f"; choose from {', '.join(get_args(choices))}"

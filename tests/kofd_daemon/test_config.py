@@ -25,7 +25,8 @@ STREAM = '[streams.wind]\nsensors = ["a", "b"]\nbudget = 1\n'
     [
         ("", "there is no stream"),
         ("[streams", "Expected"),
-        (STREAM + "budgte = 2", r"\[streams.wind\] .*budgte"),
+        (STREAM + "budgte = 2", r"\[streams.wind\] .*`budgte`; try `budget`"),
+        (STREAM + 'period = "10s"', "period: Expected a number, got text"),
         (STREAM + 'method = "best"', "choose from adaptive"),
         (STREAM + "period = 1\ndeadline = 2", "longer than the period"),
         (STREAM + 'mode = "push"', "needs a period"),
@@ -175,3 +176,10 @@ def test_a_reload_that_the_disk_has_no_room_for_closes_no_step(tmp_path):
         assert (wind.learner.step, wind.clocked.state.readings) == (0, {"s0": 4.5})
     with site.thread(), export.read(site.state, "wind") as found:
         assert found.readings().collect()["s0"].to_list() == [4.5]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_config_in_another_encoding_is_told_how_to_be_saved(tmp_path, encoding):
+    (path := tmp_path / "kofd.toml").write_text(STREAM + "sensor.a.unit = '°C'", encoding)
+    with pytest.raises(KofdError, match="save it as UTF-8"):
+        config.load(path)

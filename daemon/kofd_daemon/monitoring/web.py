@@ -75,7 +75,8 @@ class Web(ThreadingTCPServer):
         try:
             super().__init__(("" if host == "*" else host, port), _Handler)
         except OSError as error:
-            raise KofdError(f"cannot serve metrics at {config.metrics}: {error.strerror}") from None
+            why = f"{error.strerror}; set another `metrics` in [daemon]"
+            raise KofdError(f"cannot serve metrics at {config.metrics}: {why}") from None
         self._on_loopback = _is_loopback(self.socket.getsockname()[0])
         threading.Thread(target=self.serve_forever, args=(0.1,), name="http", daemon=True).start()
 

@@ -8,7 +8,7 @@ MOST_LISTED = 60
 
 
 def assumptions(plan: Plan) -> list[str]:
-    return [f"Model: {plan.model.assumes}.", f"Error: {plan.model.measure}."]
+    return [f"Model: {plan.model.assumes}.", f"The error is {plan.model.measure}."]
 
 
 def table(plan: Plan) -> list[list[str]]:
