@@ -116,7 +116,7 @@ def _is_dotted_clock(name: str, cells: list[str]) -> bool:
 
 
 def _with_clock(grid: Grid, first: str, forms: dict[str, Form], named: list[str]) -> TimeColumns:
-    """A column of dates alone is completed by a column of times of day, or of hours."""
+    """A column of dates alone is completed by a column of times of day, or by its parts."""
     form, cells = forms[first], _filled(grid.sample[first])
     stamps = [re.match(STAMP, cell) for cell in cells]
     clocks = {
@@ -124,16 +124,34 @@ def _with_clock(grid: Grid, first: str, forms: dict[str, Form], named: list[str]
     }
     if form == "epoch" or any(clocks) or (form == "compact" and len(cells[0]) > 8):
         return TimeColumns([first], form)
-    index = grid.names.index(first)
+    index, parts = grid.names.index(first), _clock_parts(grid, first)
     for name in grid.names[index + 1 : index + 2] + grid.names[:index][-1:]:
         is_hour = _part_of(name, []) == "hour" and _whole(grid.sample[name], 0, 24)
         is_hhmm = words(name) in ("time", "hhmm") and _whole(grid.sample[name], 0, 235959)
         is_extreme = re.search(r"max|min|tmx|tmn|peak|sun|gust", words(name))
-        if (forms.get(name) == "clock" and not is_extreme) or is_hour or is_hhmm:
+        if (forms.get(name) == "clock" and not is_extreme) or is_hhmm or (is_hour and not parts):
             return TimeColumns([first, name], form)
         if name in named and name not in forms and re.search(r"\d:\d", "".join(grid.sample[name])):
             raise _unknown_form(grid, name)  # or each time of day would pass for a sensor's name
-    return TimeColumns([first], form)
+    return TimeColumns([first, *parts], form)
+
+
+def _clock_parts(grid: Grid, date: str) -> list[str]:
+    """The hour, the minute and the second, while each puts rows in order that would else tie.
+
+    So `Min` beside `Max` in an hourly table stays a reading.
+    """
+    found, parts = [date], {_part_of(name, ["month"]): name for name in reversed(grid.names)}
+    for part, most in (("hour", 24), ("minute", 59), ("second", 60)):
+        if part not in parts or not _whole(cells := grid.sample[parts[part]], 0, most):
+            break
+        rows = zip(*map(grid.sample.__getitem__, found), cells, strict=True)
+        ties = (numbers_in([a[-1], b[-1]]) for a, b in pairwise(rows) if a[:-1] == b[:-1])
+        steps = [pair[-1] - pair[0] for pair in ties if pair]
+        if not steps or min(steps) < 0 < max(steps):
+            break
+        found.append(parts[part])
+    return found[1:]
 
 
 def _named_parts(grid: Grid, names: list[str], forms: dict[str, Form]) -> TimeColumns | None:
@@ -168,7 +186,7 @@ def _part_of(name: str, found: list[str]) -> str | None:
 def _given(grid: Grid, names: list[str], options: Options) -> TimeColumns:
     if options.time_format:
         return TimeColumns(names, "text")
-    if len(names) > 2:
+    if len(names) > 2 and form_of(grid, names[0]) != "text":
         return _named_parts(grid, names, {}) or TimeColumns(names, "parts")
     cells = _filled(grid.sample[names[0]])
     numbers = numbers_in(cells)

@@ -124,3 +124,17 @@ def test_a_period_keeps_each_sensors_last_reading(reading):
 def test_a_bad_period(reading, period):
     with pytest.raises(KofdError, match="not a length of time"):
         reading(numbered("2024-01-01"), period=period)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "last", "sensors"),
+    [
+        ("date,hour,minute,a", "2024-01-01,{sixth},{rest}0,{n}.5", "01:50", ("a",)),
+        ("date,a,hour", "2024-01-01,{n}.5,{n}", "11:00", ("a",)),
+        ("Date,Hour,Min,Max", "2024-01-01,{n},{rest},{n}.5", "11:00", ("Min", "Max")),
+    ],
+)
+def test_a_date_is_completed_by_the_parts_that_order_its_rows(reading, header, row, last, sensors):
+    rows = [row.format(n=n, sixth=n // 6, rest=n % 6) for n in range(12)]
+    recording = reading("\n".join([header, *rows, ""]))
+    assert (times(recording)[-1], recording.sensors) == (f"2024-01-01 {last}:00", sensors)
