@@ -2,13 +2,14 @@
 
 from typing import get_args
 
-from kofd.settings import MethodName
+from kofd.settings import MethodName, Task
 from kofd.wind import Wind
 from kofd_daemon import streams
 from kofd_daemon.config import StreamConfig
 
 SENSORS = tuple(map(str, range(100)))  # enough to need the kernels of a wide stream too
-KINDS = [(method, "regression") for method in get_args(MethodName)] + [("adaptive", "field")]
+KINDS = [(method, "regression") for method in get_args(MethodName)]
+KINDS += [("adaptive", task) for task in get_args(Task)]
 
 for method, task in KINDS:
     config = StreamConfig(sensors=SENSORS, budget=2, method=method, task=task)
