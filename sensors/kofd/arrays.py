@@ -11,6 +11,11 @@ Mask = NDArray[np.bool_]
 Array = NDArray[Any]
 
 
+def bytes_of(array: Array) -> memoryview:
+    """A contiguous array's own memory, whatever its type."""
+    return array.reshape(-1).view(np.uint8).data
+
+
 def restore(array: Array, data: bytes) -> None:
     """Put back in place what `array.tobytes()` gave."""
-    array.reshape(-1).view(np.uint8)[:] = np.frombuffer(data, np.uint8).reshape(array.nbytes)
+    bytes_of(array)[:] = data

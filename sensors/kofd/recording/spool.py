@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import DTypeLike
 
-from kofd.arrays import Array, Floats
+from kofd.arrays import Array, Floats, bytes_of
 from kofd.errors import KofdError
 from kofd.recording import limits
 from kofd.recording.grid import Scanned, batch_rows
@@ -26,7 +26,7 @@ class Spool:
     def append(self, rows: Array) -> None:
         self.rows += len(rows)
         limits.check(self.rows * self.width, limits.MAX_CELLS, "cells")
-        data = np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data
+        data = bytes_of(np.ascontiguousarray(rows, self._dtype))
         if self._file is None and len(self._held) + len(data) <= IN_MEMORY:
             self._held += data
             return

@@ -6,7 +6,7 @@ small step does.
 
 import numpy as np
 
-from kofd.arrays import Array
+from kofd.arrays import bytes_of
 from kofd.methods.adaptive.layout import Filter, Regression, aligned
 
 
@@ -15,9 +15,9 @@ class Trial:
         sensors, network, covariances = filter_
         self.expected = np.empty((2, len(sensors)))
         self._copy = Filter(sensors.copy(), network.copy(), aligned(*covariances.shape))
-        self._pairs = [*zip(map(_bytes, self._copy), map(_bytes, filter_), strict=True)]
+        self._pairs = [*zip(map(bytes_of, self._copy), map(bytes_of, filter_), strict=True)]
         written = (regression.label, regression.ring, regression.notes) if regression else ()
-        self._rings = [(_bytes(ring), len(ring), ring.strides[0]) for ring in written]
+        self._rings = [(bytes_of(ring), len(ring), ring.strides[0]) for ring in written]
 
     def filter(self) -> Filter:
         """A copy of the filter as it is now, which lasts until the next call."""
@@ -33,7 +33,3 @@ class Trial:
             part = ring[start : start + size]
             kept.append((part, part.tobytes()))
         return kept
-
-
-def _bytes(array: Array) -> memoryview:
-    return array.reshape(-1).view(np.uint8).data
