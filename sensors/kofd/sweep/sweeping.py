@@ -55,7 +55,12 @@ def sweep(
     script = Script(read(source, options, target), target, task_of(target, task))
     levels = _budgets(budgets, len(script.sensors), target is None)
     trial = set_trial(script, conditions or Conditions(), levels[0], steps, unit)
-    runs = _method_runs(trial, methods, levels, seeds) + _baseline_runs(trial, levels, seeds)
+    survey = fixed.Survey.of(trial) if len(trial.sensors) <= fixed.MAX_SENSORS else None
+
+    def runs_at(ks: tuple[int, ...]) -> list[Run]:
+        return _method_runs(trial, methods, ks, seeds) + _baseline_runs(trial, survey, ks, seeds)
+
+    runs = runs_at(levels)
     _rehearse(trial, runs)
 
     name = PurePath(script.recording.account.source).name  # a report gets passed around
@@ -64,8 +69,7 @@ def sweep(
         found = _extended(found, levels, runs, score_all(trial, runs, jobs, scheduler, progress))
         if budgets is not None or max_error is None or not (levels := _untried(found)):
             return found
-        runs = _method_runs(trial, methods, levels, seeds) + _baseline_runs(trial, levels, seeds)
-        runs = [run for run in runs if not found.point(run.name, run.budget)]
+        runs = [run for run in runs_at(levels) if not found.point(run.name, run.budget)]
 
 
 def _extended(
@@ -131,13 +135,14 @@ def _method_runs(
     return [run for run in runs if run.budget != 1 or run.name not in NEED_TWO] or runs
 
 
-def _baseline_runs(trial: Trial, budgets: tuple[int, ...], seeds: int) -> list[Run]:
+def _baseline_runs(
+    trial: Trial, survey: fixed.Survey | None, budgets: tuple[int, ...], seeds: int
+) -> list[Run]:
     """A baseline draws no queries, so it needs several seeds only where there are faults."""
     is_field, runs = trial.target is None, [Run(ALL, None, 0)]
     if is_field and not trial.conditions.are_random:
         runs = []  # it would read every value that could be scored
-    if len(trial.sensors) <= fixed.MAX_SENSORS:
-        survey = fixed.Survey.of(trial)
+    if survey is not None:
         runs += [Run(FIXED, k, 0, survey.best(k), survey if is_field else None) for k in budgets]
     runs += [Run(ROUND_ROBIN, k, 0) for k in budgets]
     runs += [Run(LAST, k, 0) for k in (budgets if is_field else [None])]
